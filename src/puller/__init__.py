@@ -1,0 +1,1 @@
+"""Keeps every n8n execution in Postgres, with a history per lead and alarms."""
