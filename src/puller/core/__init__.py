@@ -1,0 +1,1 @@
+"""The pull itself. It also runs inside Postgres: standard library, requests, relative imports."""
