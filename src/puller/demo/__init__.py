@@ -1,0 +1,1 @@
+"""A recorded lead network, served by a fake n8n."""

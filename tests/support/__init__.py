@@ -1,0 +1,1 @@
+"""What tests stand on: a real Postgres, a fake n8n and a real one."""
