@@ -140,8 +140,8 @@ class FakeN8n:
 
     def _get_execution(self, text: str, query: Query) -> Json:
         query.allow_on_1x("includeData")
-        if not text.isdecimal():
-            raise Refusal(400, "request/params/id must be number")
+        if not text.isdecimal() or (self.version == 2 and int(text) == 0):
+            raise Refusal(400, "request/params/id must be a positive integer")
         execution_id, with_data = query.column_value(text), query.flag("includeData")
         execution = self.executions.get(execution_id)
         if execution is None:
