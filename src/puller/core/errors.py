@@ -8,6 +8,10 @@ class PullerError(Exception):
 class KeyRefused(PullerError):
     """n8n answered 401 or 403."""
 
+    def __init__(self, message: str, status: int = 401) -> None:
+        super().__init__(message)
+        self.status = status
+
 
 class Unanswered(PullerError):
     """A request brought no usable answer. The fault may be n8n's, or one execution's."""

@@ -1,0 +1,22 @@
+"""The `puller` command."""
+
+import click
+
+from . import configure, health, leads, pulling, setup
+from .common import Puller, dsn_option
+
+
+@click.group(cls=Puller, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="n8n-puller")
+@dsn_option
+def main() -> None:
+    """Keep every n8n execution in Postgres, with a history per lead and alarms.
+
+    New here? Run "puller demo". Commands find the database through --dsn, then PULLER_DSN,
+    then libpq's variables, then the private one from "puller up".
+    """
+
+
+for module in (setup, configure, pulling, leads, health):
+    for command in module.COMMANDS:
+        main.add_command(command)

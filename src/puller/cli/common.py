@@ -1,0 +1,72 @@
+"""What all commands share: the database, and errors as one message."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+import psycopg
+
+from .. import install
+from ..core.errors import PullerError
+from ..hosts.psycopg import Psycopg, find_dsn
+from .output import printable
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+EXPECTED = (PullerError, psycopg.Error, OSError, UnicodeError)
+
+
+def describe(error: Exception) -> str:
+    if isinstance(error, psycopg.errors.InsufficientPrivilege):
+        return f"{error.diag.message_primary}. Connect as the role that installs the puller."
+    if isinstance(error, psycopg.Error) and error.diag.message_primary:
+        return error.diag.message_primary
+    if isinstance(error, psycopg.OperationalError):
+        cause = str(error).splitlines()[0].removeprefix("connection failed: ")
+        return f"Cannot reach the database: {cause}. Check that it runs, and --dsn or PULLER_DSN."
+    if isinstance(error, UnicodeError):
+        return "An argument is not valid text. Type it again in a UTF-8 terminal."
+    return str(error)
+
+
+class Puller(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except EXPECTED as error:
+            click.echo("Error: " + printable(describe(error), keep="\n"), err=True)
+            # Monitoring tools take 1 for a warning, and a status that cannot be read is worse.
+            ctx.exit(2 if ctx.invoked_subcommand == "status" else 1)
+
+
+def dsn_option(command: F) -> F:
+    """Accepted before the command's name and after it."""
+
+    def remember(ctx: click.Context, _: click.Parameter, dsn: str | None) -> None:
+        if dsn is not None:
+            ctx.meta["dsn"] = dsn
+
+    return click.option(
+        "--dsn",
+        metavar="DSN",
+        expose_value=False,
+        callback=remember,
+        help="The database, such as postgresql://user@host/name.",
+    )(command)
+
+
+def dsn() -> str:
+    return find_dsn(click.get_current_context().meta.get("dsn"))
+
+
+def connect() -> Psycopg:
+    return click.get_current_context().with_resource(Psycopg(dsn()))
+
+
+def store() -> Psycopg:
+    """A connection to a database whose schema this code knows."""
+    db = connect()
+    install.require_current(db)
+    return db

@@ -1,0 +1,213 @@
+"""source and config. No secret is ever an argument, where the process list would show it."""
+
+import json
+import os
+import re
+import ssl
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import click
+
+from .. import settings, sources, vault
+from ..core.access import Access, header_value, root_url, variable, web_address
+from ..core.errors import PullerError
+from ..core.schedule import choose_sources
+from ..hosts.psycopg import Psycopg
+from .common import dsn_option, store
+from .output import print_table, say
+
+
+def ask_for_secret(what: str, *variables: str) -> str:
+    """From the environment, or else a prompt, or else a line of standard input."""
+    if given := next(filter(None, map(os.environ.get, variables)), None):
+        return given
+    if sys.stdin.isatty():
+        return str(click.prompt(what, hide_input=True))
+    if line := sys.stdin.readline().strip():
+        return line
+    ways = f"Set {variables[-1]}, or pipe it in" if variables else "Pipe it in"
+    raise PullerError(f"{what} is missing. {ways}, or run this in a terminal.")
+
+
+def ask_for_key(source: str) -> str:
+    own = variable("N8N_API_KEY", source)
+    return header_value("The key", ask_for_secret("The n8n API key", own, "N8N_API_KEY"))
+
+
+def ask_for_headers(names: Sequence[str]) -> dict[str, str]:
+    headers = {}
+    for name in names:
+        if not re.fullmatch(r"[A-Za-z0-9-]+", name):
+            raise PullerError("--header takes only the header's name. You are asked for its value.")
+        value = ask_for_secret(f"The value of {name}", variable("N8N_HEADER", name))
+        headers[name] = header_value(f"The value of {name}", value)
+    return headers
+
+
+@click.group()
+def source() -> None:
+    """Add, list and remove the n8n instances to pull."""
+
+
+@source.command("add")
+@click.argument("name")
+@click.option("--url", required=True, envvar="N8N_URL", help="n8n's address, as in the browser.")
+@click.option(
+    "--ca",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="The certificate of a private CA, in PEM. It is copied into the database.",
+)
+@click.option(
+    "--proxy",
+    envvar="N8N_PROXY",
+    metavar="URL",
+    help="An HTTP proxy. If it has a password, give it in N8N_PROXY instead.",
+)
+@click.option(
+    "--header",
+    "headers",
+    multiple=True,
+    metavar="NAME",
+    help="An extra secret header. Its value comes from N8N_HEADER_<NAME>, a prompt or stdin.",
+)
+@dsn_option
+def add_source(name: str, url: str, ca: Path | None, proxy: str | None, headers: list[str]) -> None:
+    """Try a key against n8n, and store it bound to the URL.
+
+    The key comes from N8N_API_KEY, a prompt or standard input.
+    """
+    db = store()
+    proxy = proxy and web_address("The proxy", proxy)
+    if proxy and urlsplit(proxy).password and not os.environ.get("N8N_PROXY"):
+        raise PullerError("The proxy's URL holds a password. Give it in N8N_PROXY instead.")
+    pem = _certificates(ca) if ca else None
+    access = Access(root_url(url), ask_for_key(name), ask_for_headers(headers), proxy, pem)
+    _report(db, name, access, sources.add(db, name, access))
+
+
+@source.command("set-key")
+@click.argument("name")
+@dsn_option
+def set_key(name: str) -> None:
+    """Try a new key, and store it. The next tick uses it.
+
+    The key comes from N8N_API_KEY, a prompt or standard input.
+    """
+    db = store()
+    choose_sources(db, name)
+    secret = db.call("_secret", f"source:{name}") or {}
+    if "value" in secret:
+        access = replace(Access(**json.loads(secret["value"])), key=ask_for_key(name))
+    else:
+        # No sealed URL can be read, so whoever runs this vouches for the one in the table.
+        url = db.value("SELECT url FROM puller.sources WHERE source = %s", name)
+        outline = db.call("_outline", name) or {
+            "url": url,
+            "headers": {},
+            "proxy": None,
+            "ca": None,
+        }
+        say(f"Trying the key at {outline['url']}")
+        proxy = os.environ.get("N8N_PROXY") if outline["proxy"] == "" else outline["proxy"]
+        key = ask_for_key(name)
+        headers = ask_for_headers(outline["headers"])
+        access = Access(outline["url"], key, headers, proxy, outline["ca"])
+    _report(db, name, access, sources.save(db, name, access))
+
+
+@source.command("list")
+@dsn_option
+def list_sources() -> None:
+    """Show each source, and its last successful tick."""
+    rows = store().rows(
+        "SELECT source, url, succeeded_at, key_expires_at::date,"
+        " CASE WHEN removed_at IS NOT NULL THEN 'removed' ELSE error END AS note"
+        " FROM puller.sources ORDER BY source"
+    )
+    headings = ["source", "url", "last tick (UTC)", "key expires", "note"]
+    print_table(headings, (row.values() for row in rows))
+
+
+@source.command("remove")
+@click.argument("name")
+@dsn_option
+def remove_source(name: str) -> None:
+    """Stop pulling a source and delete its key. Its data stays."""
+    db = store()
+    choose_sources(db, name)
+    db.call("_remove_source", name)
+    say(f'Removed "{name}". Its executions and events are still in the store.')
+
+
+@click.group()
+def config() -> None:
+    """Show and change settings. They live in the database."""
+
+
+@config.command("show")
+@dsn_option
+def show_config() -> None:
+    """Show every setting, with its meaning."""
+    rows = store().rows("SELECT name, value, meaning FROM puller.settings ORDER BY name")
+    print_table(["setting", "value", "meaning"], (row.values() for row in rows))
+
+
+@config.command("set", context_settings={"ignore_unknown_options": True})
+@click.argument("name")
+@click.argument("value", nargs=-1)
+@dsn_option
+def set_config(name: str, value: tuple[str, ...]) -> None:
+    """Change a setting, such as: puller config set silent_after 30 minutes
+
+    Leave out the VALUE of heartbeat_url or alert_url to give it at a prompt or on standard input,
+    which keeps it out of your shell's history.
+    """
+    db = store()
+    if not value and not settings.is_secret(db, name):
+        raise PullerError(f"Give a value for {name}. For its default: puller config unset {name}")
+    settings.change(db, name, " ".join(value) if value else ask_for_secret(name))
+    _show(db, name)
+
+
+@config.command("unset")
+@click.argument("name")
+@dsn_option
+def unset_config(name: str) -> None:
+    """Restore a setting's default."""
+    db = store()
+    settings.change(db, name, None)
+    _show(db, name)
+
+
+def _show(db: Psycopg, name: str) -> None:
+    say(f"{name} = {db.value('SELECT puller._setting(%s)', name) or '(not set)'}")
+
+
+def _certificates(path: Path) -> str:
+    """Only the certificates: the file may also hold a private key."""
+    pattern = r"-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----"
+    pem = "\n".join(re.findall(pattern, path.read_text(encoding="latin-1"), re.S))
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=pem)
+    except (ssl.SSLError, ValueError, TypeError):
+        raise PullerError(
+            f"{path} holds no certificate in PEM. To convert one: "
+            "openssl x509 -inform der -in FILE -out ca.pem"
+        ) from None
+    return pem
+
+
+def _report(db: Psycopg, name: str, access: Access, lists_workflows: bool) -> None:
+    say(f'Source "{name}" is {access.url}, and n8n accepts the key.')
+    if not lists_workflows:
+        say("The key may not list workflows. It pulls, but workflow_quiet needs workflow:list.")
+    if not vault.kind(db):
+        own = variable("N8N_API_KEY", name)
+        say(f"This database has no vault. Give puller run the key in {own} or N8N_API_KEY.")
+
+
+COMMANDS = [source, config]

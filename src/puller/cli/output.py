@@ -1,0 +1,46 @@
+"""Printing. Text from n8n is never markup, and never a terminal's control code."""
+
+import json
+import shutil
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import click
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+
+def printable(text: str, keep: str = "") -> str:
+    return "".join(char if char.isprintable() or char in keep else " " for char in text)
+
+
+def cell(value: Any) -> str:
+    if isinstance(value, datetime):
+        return f"{value.astimezone(UTC):%Y-%m-%d %H:%M:%S}"
+    if isinstance(value, dict):
+        pairs = (f"{key}={json.dumps(v, ensure_ascii=False)}" for key, v in value.items())
+        return printable(" ".join(pairs))
+    return "" if value is None else printable(str(value))
+
+
+def say(text: str = "", **style: Any) -> None:
+    click.secho(printable(text), **style)
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value, default=lambda time: time.isoformat()))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
+    table = Table(box=None, pad_edge=False)
+    for heading in headings:
+        table.add_column(heading, overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(cell(value)) for value in row))
+    console = Console(width=shutil.get_terminal_size().columns if sys.stdout.isatty() else 1000)
+    with console.capture() as captured:
+        console.print(table)
+    click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))

@@ -1,0 +1,173 @@
+"""tick, run, backfill and verify."""
+
+import signal
+import sys
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import partial
+from typing import Literal
+
+import click
+import psycopg
+from rich import progress
+from rich.console import Console
+
+from .. import install
+from ..backfill import Backfill, Progress
+from ..core.errors import PullerError
+from ..core.schedule import choose_sources, pull_all
+from ..hosts.psycopg import Psycopg
+from ..verify import compare
+from .common import EXPECTED, describe, dsn, dsn_option, store
+from .output import cell, print_json, say
+
+RECONNECT_SECONDS = 5
+
+source_option = click.option("--source", metavar="NAME", help="Only this source.")
+
+
+def call_in_database(db: Psycopg, procedure: Literal["tick", "catch_up"]) -> None:
+    def show(notice: psycopg.errors.Diagnostic) -> None:
+        say(notice.message_primary or "")
+
+    db.conn.add_notice_handler(show)
+    db.conn.execute(f"CALL puller.{procedure}()")
+    db.conn.remove_notice_handler(show)
+
+
+@click.command()
+@source_option
+@click.option("--catch-up", is_flag=True, help="Tick again while a workflow is capped.")
+@dsn_option
+def tick(source: str | None, catch_up: bool) -> None:
+    """Run one tick from this machine: the oldest 60 of each workflow."""
+    db = store()
+    db.drive(pull_all(db, say, source, catch_up))
+
+
+@click.command()
+@click.option(
+    "--every",
+    type=click.FloatRange(0.1),
+    default=300,
+    show_default=True,
+    metavar="SECONDS",
+    help="The time from the start of one pull to the next.",
+)
+@dsn_option
+def run(every: float) -> None:
+    """Catch up every five minutes from this machine, until SIGTERM or Ctrl-C.
+
+    It outlives failures of n8n and restarts of the database.
+    """
+
+    def log(line: str) -> None:
+        say(f"{cell(datetime.now(UTC))} {line}")
+
+    address = dsn()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        while True:
+            due = time.monotonic() + every
+            try:
+                with Psycopg(address) as db:
+                    install.require_current(db)
+                    db.drive(pull_all(db, log, catch_up=True))
+            except EXPECTED as error:
+                log(describe(error))
+                if isinstance(error, psycopg.OperationalError):
+                    due = min(due, time.monotonic() + RECONNECT_SECONDS)
+            time.sleep(max(0, due - time.monotonic()))
+    log("Stopped.")
+
+
+@click.command()
+@source_option
+@click.option("--workflow", metavar="NAME_OR_ID", help="Only this workflow.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object at the end.")
+@dsn_option
+def backfill(source: str | None, workflow: str | None, as_json: bool) -> None:
+    """Fetch all that n8n holds, stored or not, and offer it again.
+
+    What is stored already writes nothing, so it is safe to interrupt and to repeat. It takes
+    payloads of up to 128 MB.
+    """
+    run_backfill(store(), source, workflow, as_json)
+
+
+def run_backfill(db: Psycopg, only: str | None, workflow: str | None, as_json: bool) -> None:
+    names = choose_sources(db, only)
+    if workflow and len(names) > 1:
+        raise PullerError(f"Say which source has the workflow: --source {' or '.join(names)}")
+    pages: list[dict[str, int]] = []
+    errors = []
+    bar = progress.Progress(
+        *progress.Progress.get_default_columns(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+        disable=not sys.stderr.isatty(),
+    )
+
+    def report(source: str, task: progress.TaskID, page: Progress) -> None:
+        fetched, written = page.executions_fetched, page.events_written
+        pages.append({"executions_fetched": fetched, "events_written": written})
+        bar.update(task, completed=page.done)
+        if not as_json:
+            line = f"{fetched} executions fetched, {written} events written"
+            print(f"{source} page {len(pages)}: {line}", flush=True)
+
+    with bar:
+        for source in names:
+            job = Backfill(
+                db, source, workflow, partial(report, source, bar.add_task(source, total=1))
+            )
+            try:
+                job.run()
+            except PullerError as error:
+                errors.append(str(error))
+            if job.failed:
+                errors.append(
+                    f'n8n failed to give {len(job.failed)} executions of source "{source}", '
+                    f"such as {job.failed[0]}. See puller.gaps, and run this again."
+                )
+
+    fetched = sum(page["executions_fetched"] for page in pages)
+    written = sum(page["events_written"] for page in pages)
+    if as_json:
+        print_json({"executions_fetched": fetched, "events_written": written, "pages": pages})
+    else:
+        say(f"In all: {fetched} executions fetched, {written} events written")
+    if errors:
+        raise PullerError("\n".join(errors))
+
+
+@click.command()
+@source_option
+@dsn_option
+def verify(source: str | None) -> None:
+    """Compare all that n8n lists with the store, and change nothing.
+
+    Exits 1 if an execution that ended before the last tick is neither stored nor queued.
+    """
+    db = store()
+    errors = []
+    for name in choose_sources(db, source):
+        try:
+            found = compare(db, name)
+        except PullerError as error:
+            errors.append(str(error))
+            continue
+        say(
+            f"{name}: {found.stored} stored, {found.queued} queued, "
+            f"{found.newer} ended since the last tick, {len(found.missing)} missing"
+        )
+        if found.missing:
+            ids = ", ".join(map(str, found.missing[:10]))
+            errors.append(f'Source "{name}" lacks executions, such as {ids}. Run: puller backfill')
+    if errors:
+        raise PullerError("\n".join(errors))
+
+
+COMMANDS = [tick, run, backfill, verify]

@@ -1,0 +1,118 @@
+"""install, uninstall, up, down and demo."""
+
+import os
+import shlex
+from pathlib import Path
+
+import click
+
+from .. import cron, sources
+from .. import install as installer
+from ..cluster import Cluster
+from ..core.access import Access, root_url
+from ..core.errors import PullerError
+from ..hosts.psycopg import Psycopg
+from .common import connect, dsn_option
+from .configure import ask_for_key
+from .output import say
+from .pulling import call_in_database
+from .tour import give_tour
+
+
+@click.command()
+@click.option(
+    "--external/--in-database",
+    default=None,
+    help='External needs no superuser, plpython3u or pg_cron: "puller run" pulls from outside. '
+    "The default is in-database, or for an upgrade, the mode in use.",
+)
+@dsn_option
+def install(external: bool | None) -> None:
+    """Install or upgrade the puller in a database, and schedule it.
+
+    It is safe to repeat, and keeps your data and your own views.
+    """
+    db = connect()
+    if installer.install(db, external):
+        cron.unschedule(db)
+        say(f'Installed in "{db.conn.info.dbname}", to be driven from outside by: puller run')
+    else:
+        cron.schedule(db)
+        say(f'Installed in "{db.conn.info.dbname}". pg_cron pulls every five minutes.')
+    if not db.value("SELECT to_regrole('puller_reader')"):
+        say("This role may not create puller_reader and puller_operator. To have them, ask an")
+        say("administrator to create both, and install again.")
+    if not db.call("_source_names"):
+        say("Next: puller source add main --url https://your-n8n.example.com")
+
+
+@click.command()
+@click.option("--purge", is_flag=True, help="Also delete all data and stored keys, for good.")
+@click.option("--yes", is_flag=True, help="Do not ask before a purge.")
+@dsn_option
+def uninstall(purge: bool, yes: bool) -> None:
+    """Remove the job and the code that pulls. The data stays readable."""
+    db = connect()
+    if not installer.installed(db):
+        raise PullerError(f'The puller is not installed in "{db.conn.info.dbname}".')
+    if purge:
+        installer.refuse_if_depended_on(db)
+        if not yes:
+            click.confirm(
+                f'Delete all that the puller holds in "{db.conn.info.dbname}"?', abort=True
+            )
+    cron.unschedule(db)
+    installer.uninstall(db, purge)
+    say("Uninstalled, with all data." if purge else "Uninstalled. The data is still there.")
+
+
+@click.command()
+def up() -> None:
+    """Start a private Postgres with the puller in it, and pull.
+
+    N8N_URL and N8N_API_KEY name your n8n, the first time or to change the key. The data stays in
+    PULLER_HOME (default: ~/.local/share/n8n-puller, or /var/lib/n8n-puller for root).
+    Run it again after a reboot.
+    """
+    cluster = Cluster.default()
+    url = os.environ.get("N8N_URL", "").strip()
+    if not url and not cluster.exists:
+        raise PullerError("Set N8N_URL to your n8n's address, and N8N_API_KEY to a key of it.")
+    access = Access(root_url(url), ask_for_key("main")) if url else None
+    cluster.start()
+    with Psycopg(cluster.dsn()) as db:
+        installer.install(db)
+        cron.schedule(db)
+        if access:
+            name = db.value("SELECT source FROM puller.sources WHERE url = %s", access.url)
+            sources.add(db, name or "main", access)
+        say(f"Postgres runs in {cluster.home}, and pulls every five minutes. Pulling now...")
+        call_in_database(db, "catch_up")
+    say(f"Read it with:  psql {shlex.quote(cluster.dsn())}")
+    say("For example:   SELECT * FROM puller.needs_you;")
+
+
+@click.command()
+def down() -> None:
+    """Stop the private Postgres. Its data stays, and "puller up" goes on from there."""
+    cluster = Cluster.default()
+    was_running = cluster.running
+    cluster.stop()
+    say(f"Stopped. The data is in {cluster.home}." if was_running else "It was not running.")
+
+
+@click.command()
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="puller-report.html",
+    show_default=True,
+    help="Where to write the report.",
+)
+@click.option("--keep", is_flag=True, help="Keep the database up for psql until you press Enter.")
+def demo(out: Path, keep: bool) -> None:
+    """Pull a recorded lead network into a throwaway Postgres, and show the result."""
+    give_tour(out, keep)
+
+
+COMMANDS = [install, uninstall, up, down, demo]

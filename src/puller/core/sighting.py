@@ -1,0 +1,73 @@
+"""An execution as n8n shows it without its data."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+ENDED = frozenset({"success", "error", "canceled", "crashed"})
+
+Phase = Literal["active", "waiting", "ended"]
+
+
+@dataclass(frozen=True)
+class Sighting:
+    id: int
+    workflow_id: str
+    status: str
+    mode: str | None = None
+    retry_of: int | None = None
+    retried: bool = False  # with success
+    started_at: str | None = None
+    stopped_at: str | None = None
+    wait_till: str | None = None
+    # Of one that is in our queue:
+    attempts: int = 0
+    due: bool = True
+
+    @property
+    def phase(self) -> Phase:
+        """An active execution has no data to fetch yet. A waiting one has a snapshot."""
+        if self.status in ENDED:
+            return "ended"
+        if self.status == "waiting" or (self.status == "unknown" and self.stopped_at):
+            return "waiting"
+        return "active"
+
+    @classmethod
+    def of(cls, row: dict[str, Any]) -> "Sighting":
+        """Raises KeyError, TypeError or ValueError if the row is not an execution."""
+        if not 0 < int(row["id"]) < 2**62:
+            raise ValueError(row["id"])
+        return cls(
+            id=int(row["id"]),
+            workflow_id=str(row.get("workflowId") or ""),
+            status=_status(row),
+            mode=row.get("mode"),
+            retry_of=int(row["retryOf"]) if row.get("retryOf") else None,
+            retried=bool(row.get("retrySuccessId")),
+            started_at=_time(row.get("startedAt")),
+            stopped_at=_time(row.get("stoppedAt")),
+            wait_till=_time(row.get("waitTill")),
+        )
+
+    def as_row(self) -> dict[str, Any]:
+        return {**vars(self), "phase": self.phase}
+
+
+def _status(row: dict[str, Any]) -> str:
+    status = row.get("status")
+    # A restart takes a waiting execution through `crashed` and back. A real crash has no waitTill.
+    if status in ("crashed", None) and row.get("waitTill"):
+        return "waiting"
+    if status is None:
+        # Older 1.x listings have no status. This guess only decides whether to fetch.
+        return "success" if row.get("finished") else "error" if row.get("stoppedAt") else "running"
+    return str(status)
+
+
+def _time(text: Any) -> str | None:
+    try:
+        datetime.fromisoformat(text)
+    except (TypeError, ValueError):
+        return None
+    return str(text)

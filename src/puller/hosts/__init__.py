@@ -1,0 +1,1 @@
+"""The two ways in which the core reaches the database."""

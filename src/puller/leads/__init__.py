@@ -1,0 +1,1 @@
+"""Rules, timelines and erasure: the work on leads that happens outside a pull."""

@@ -1,0 +1,82 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+
+from puller import install
+from puller.demo.recorded import recorded_n8n
+from puller.hosts.psycopg import Psycopg
+from tests.support.postgres import Postgres
+from tests.support.stage import Stage
+from tests.support.store import Store
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_settings_of_the_developer():
+    """No test may reach the developer's own n8n, database or webhooks."""
+    kept = ("N8N_VERSION", "PULLER_PG_BIN")
+    for name in list(os.environ):
+        if name.startswith(("N8N_", "PULLER_", "PG")) and name not in kept:
+            del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """With a template for each host. That of psycopg belongs to an ordinary role."""
+    with Postgres() as server:
+        server.execute("CREATE ROLE ordinary LOGIN")
+        for host, owner in {"plpy": "postgres", "psycopg": "ordinary"}.items():
+            server.execute(f"CREATE DATABASE with_{host} OWNER {owner}")
+            with Psycopg(server.dsn(f"with_{host}", owner)) as db:
+                install.install(db, external=host == "psycopg")
+        yield server
+
+
+@pytest.fixture
+def new_store(postgres):
+    """Makes empty stores."""
+    with ExitStack() as cleanup:
+
+        def make(host="plpy"):
+            owner = "postgres" if host == "plpy" else "ordinary"
+            store = Store(postgres.create_database(f"with_{host}", owner), host)
+            cleanup.callback(postgres.execute, f"DROP DATABASE {store.conn.info.dbname} (FORCE)")
+            return cleanup.enter_context(store)
+
+        yield make
+
+
+@pytest.fixture
+def version():
+    """Of the fake n8n. Parametrise it to run on 1.x too."""
+    return 2
+
+
+@pytest.fixture
+def host():
+    """Parametrise it, or override it in a module, to run on both hosts."""
+    return "plpy"
+
+
+@pytest.fixture
+def n8n(version):
+    with Stage(version).serving() as stage:
+        yield stage
+
+
+@pytest.fixture
+def store(new_store, host, n8n):
+    """With `n8n` as the source "main"."""
+    store = new_store(host)
+    store.add_source(n8n)
+    n8n.requests.clear()
+    return store
+
+
+@pytest.fixture
+def recording(n8n, version):
+    """`n8n`, holding the recorded lead network."""
+    recorded = recorded_n8n(version)
+    n8n.executions, n8n.workflows = recorded.executions, recorded.workflows
+    n8n.last_id = max(n8n.executions)
+    return n8n
