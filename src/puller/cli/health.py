@@ -90,7 +90,10 @@ def doctor() -> None:
 @dsn_option
 def report(out: Path, with_leads: bool) -> None:
     """Write one self-contained HTML page: alarms, completeness, executions and leads."""
-    write_report(store(), out, with_leads)
+    db = connect()  # not store(), whose check of the version puller_reader may not make
+    if not db.value("SELECT to_regclass('puller.needs_you')"):
+        store()
+    write_report(db, out, with_leads)
     say(f"Wrote {out}")
 
 
