@@ -128,7 +128,11 @@ class Cluster:
                 "cron.log_statement = off\n"
                 "log_checkpoints = off\n"
             ),
-            "pg_hba.conf": "local all all peer map=owner\n",
+            "pg_hba.conf": (
+                "local all all peer map=owner\n"
+                # Idle unless the owner sets listen_addresses: see docs/docker.md.
+                f"host {DATABASE} +puller_reader samenet scram-sha-256\n"
+            ),
             "pg_ident.conf": f'owner "{user}" "{user}"\nowner root "{user}"\n',
         }
         for name, text in files.items():
