@@ -1,0 +1,1 @@
+SELECT type, count(*) FROM puller.events GROUP BY type ORDER BY count DESC, type
