@@ -14,7 +14,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 from urllib.parse import unquote
 
-from ..core.erase import EMAIL, ESCAPE, PHONE
+from ..core.mentions import EMAIL, ESCAPE, PHONE
 
 HIDDEN = "[hidden]"
 WITHHELD = "[hidden: it quotes an email or a phone number]"
