@@ -7,18 +7,19 @@ CREATE TABLE puller._rules (
     definition jsonb NOT NULL
 );
 
--- An event first seen as a retry's copy, and the execution that later proved to have made it.
+-- An event first seen as a retry's copy, and what later arrivals showed about where it was made.
 CREATE TABLE puller._adoptions (
     source text NOT NULL,
     key uuid NOT NULL,
-    owner bigint NOT NULL,
+    owner bigint NOT NULL,         -- 0 until the execution that made it arrives
+    execution_id bigint NOT NULL,  -- the earliest that is known of its retry chain
     PRIMARY KEY (source, key)
 );
 
 -- Salted hashes of what identifies an erased person, so that no later pull stores it again.
 CREATE TABLE puller._forgotten (
     fingerprint text PRIMARY KEY,
-    kind text NOT NULL
+    words integer NOT NULL       -- of a text key, to find it inside longer text; otherwise 0
 );
 
 -- What orders the events of a lead. `place` is [node run, output, item] within the execution.

@@ -111,11 +111,13 @@ DECLARE
     appended bigint;
 BEGIN
     PERFORM puller._lock();
-    INSERT INTO puller._adoptions (source, key, owner)
-    SELECT src, o.key, o.owner FROM unnest(offered) o
-    WHERE o.owner <> 0 AND (
-        SELECT true FROM puller._events e WHERE (e.source, e.key, e.owner) = (src, o.key, 0))
-    ON CONFLICT DO NOTHING;
+    INSERT INTO puller._adoptions AS a (source, key, owner, execution_id)
+    SELECT DISTINCT ON (o.key) src, o.key, o.owner, o.execution_id FROM unnest(offered) o
+    WHERE (SELECT o.owner <> 0 OR o.execution_id < e.execution_id FROM puller._events e
+           WHERE (e.source, e.key, e.owner) = (src, o.key, 0))
+    ORDER BY o.key, o.owner = 0, o.execution_id
+    ON CONFLICT (source, key) DO UPDATE SET owner = excluded.owner, execution_id = excluded.execution_id
+    WHERE a.owner = 0 AND (excluded.owner <> 0 OR excluded.execution_id < a.execution_id);
 
     INSERT INTO puller._events
         (source, key, owner, type, workflow_id, execution_id, lead_key, rule_id, occurred_at, data)

@@ -22,8 +22,12 @@ SELECT position, source, type, workflow_id, execution_id, lead_key, occurred_at,
 FROM puller._events;
 
 CREATE OR REPLACE VIEW puller._lead_events AS
-SELECT e.*, ROW(occurred_at, execution_id, data -> 'order', r.ordinal, source)::puller._turn AS turn
+SELECT position, e.source, type, workflow_id, made_in AS execution_id, lead_key, occurred_at,
+       recorded_at, data,
+       ROW(occurred_at, made_in, data -> 'order', r.ordinal, e.source)::puller._turn AS turn
 FROM puller._events e JOIN puller._rules r USING (rule_id)
+LEFT JOIN puller._adoptions a ON (a.source, a.key, 0) = (e.source, e.key, e.owner),
+LATERAL (SELECT coalesce(a.execution_id, e.execution_id) AS made_in) origin
 WHERE r.active AND lead_key IS NOT NULL;
 
 CREATE OR REPLACE VIEW puller.lead_events AS

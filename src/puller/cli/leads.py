@@ -185,8 +185,10 @@ def forget(key: tuple[str, ...], yes: bool) -> None:
     """
     db = store()
     typed = " ".join(key)
-    found = lookup.find_key(db, typed) or lookup.normalise(typed)
-    planned = erasure.plan(db, found)
+    found = lookup.find_key(db, typed)
+    planned = erasure.plan(db, found or lookup.normalise(typed))
+    if not found:
+        say(f'No lead has the key "{typed}". It can still be erased from payloads, and kept out.')
     say(f"To erase: {', '.join(sorted(planned.keys))}")
     say(f"  {planned.events} events, and their part of {len(planned.executions)} executions")
     if planned.kept:

@@ -8,7 +8,7 @@ from . import values
 from .database import Database
 from .erase import ERASED, Eraser
 from .lineage import Untraceable
-from .matching import Match, Rule, Value, find_matches
+from .matching import PLACEHOLDER, Match, Rule, Value, find_matches
 from .parse import dump
 from .record import digest
 from .redact import REDACTED
@@ -29,8 +29,10 @@ class Derivation:
     eraser: Eraser
     events: list[dict[str, Any]] = field(default_factory=list)
     troubles: list[dict[str, Any]] = field(default_factory=list)
+    _hollow: dict[int, bool] = field(default_factory=dict)  # by the id() of an item
 
     def add(self, db: Database, payloads: list[Any], rules: dict[str, list[Rule]]) -> None:
+        self._hollow.clear()
         for match in find_matches(db, payloads, rules):
             try:
                 self._derive(match)
@@ -44,7 +46,7 @@ class Derivation:
             if all(answer is False or answer is None for answer in answers):
                 return
         key = _key(match)
-        if key is None or self.eraser.knows(key):
+        if key is None or self.eraser.tombstones.knows(key):
             return
 
         data = {"rule": rule["id"], "node": rule["node"], "order": match.order}
@@ -78,11 +80,19 @@ class Derivation:
             return None
 
     def _report(self, match: Match, trouble: Trouble) -> None:
-        items = [item for item in match.items.values() if not isinstance(item, Untraceable)]
-        if not any(marker in dump(items) for marker in (ERASED, "isArtificialRecoveredEventItem")):
+        if not any(map(self._is_hollow, match.items.values())):
             self.troubles.append(
                 {**_whereabouts(match), "kind": trouble.kind, "detail": str(trouble)}
             )
+
+    def _is_hollow(self, item: Any) -> bool:
+        """Erasure or a crash has taken values from it, which is no fault of a rule."""
+        if isinstance(item, Untraceable):
+            return False
+        if id(item) not in self._hollow:
+            text = dump(item)
+            self._hollow[id(item)] = ERASED in text or PLACEHOLDER in text
+        return self._hollow[id(item)]
 
 
 def append_lead_events(db: Database, source: str, payloads: list[Any], eraser: Eraser) -> int:
@@ -92,9 +102,14 @@ def append_lead_events(db: Database, source: str, payloads: list[Any], eraser: E
     derived.add(db, payloads, rules)
     if not derived.events and not derived.troubles:
         return 0
-    derived.events.sort(key=lambda e: (e["occurred_at"], e["execution_id"], e["data"]["order"]))
+    derived.events.sort(key=turn)
     appended: int = db.call("_append_lead_events", source, derived.events, derived.troubles)
     return appended
+
+
+def turn(event: dict[str, Any]) -> tuple[str, int, list[int]]:
+    """The order of events, as in puller._turn."""
+    return event["occurred_at"], event["execution_id"], event["data"]["order"]
 
 
 def derive_next(db: Database, source: str) -> int | None:
@@ -161,7 +176,5 @@ def _is_copy(match: Match) -> bool:
     """A retry holds the finished node runs of what it retries, with their old times."""
     if not match.payload["retryOf"]:
         return False
-    started = match.payload["startedAt"]
-    return not started or datetime.fromisoformat(match.occurred_at) < datetime.fromisoformat(
-        started
-    )
+    ran, started = datetime.fromisoformat(match.occurred_at), match.payload["startedAt"]
+    return not started or ran < datetime.fromisoformat(started)

@@ -1,196 +1,210 @@
-"""Blank an erased person out of a payload, and leave everyone else in it.
+"""Blank erased people out of a payload, and leave everyone else in it.
 
-Only salted hashes of the person's email, phone or text key are kept. So every value is scanned
-for things that look like one, and those are hashed. From each mention we climb to the largest
-record that is about this person alone: a whole item, or one row of a batch.
+1. Find each mention of a key (mentions.py).
+2. Climb from it to the largest record that is about that person alone, such as a whole item or
+   one row of a batch (ownership.py), and blank that.
+3. Blank what later nodes made of a blanked item, and the name that stood beside the key.
+
+Nothing leaves a list, so every other item keeps its index and its lineage.
 """
 
-import hashlib
+import base64
+import json
 import re
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from enum import IntEnum
 from typing import Any
-from urllib.parse import unquote
 
-from . import values
+from . import ownership, values
+from .lineage import Lineage
+from .mentions import Tombstones, decode
+from .ownership import Part
+from .parse import dig
 
 ERASED = "[erased]"
 
-EMAIL = re.compile(r"(?<![\w.+'-])[\w.+'-]{1,64}+@[\w-]+(?:\.[\w-]+)*")
-PHONE = re.compile(r"\+?\(?\d(?:[ ().\u00a0-]{0,3}\d){6,}")
-WORD = re.compile(r"\w[\w.-]*\w|\w")
-ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|[nrt])")
-CONTACT_FIELD = re.compile(r"mail|phone|mobile|^tel", re.I)
-NAME_FIELD = re.compile(r"(full|lead|contact)?[ _]?name", re.I)
-# Below these keys is users' data, where a record can go whole. Elsewhere only the mention goes.
-RECORD_ROOTS = {"json", "context", "customData"}
-TEXT_ROOTS = {"error", "binary", "fields", "parameters"}
+
+class Zone(IntEnum):
+    FRAME = 0  # n8n's own ids, times and node names, where only an email can be a person
+    TEXT = 1  # a value that mentions the person goes
+    RECORDS = 2  # users' data, where a record goes whole
 
 
-@dataclass
-class Found:
-    """What is in a value: the person, not yet blanked; and somebody else, who must stay."""
-
-    person: bool = False
-    others: bool = False
+ZONES = {
+    **dict.fromkeys(("error", "binary", "parameters", "notes", "hints", "metadata"), Zone.TEXT),
+    **dict.fromkeys(("json", "context", "customData"), Zone.RECORDS),
+}
+BY_NODE_NAME = ("runData", "pinData", "connections", "waitingExecution")
+NAME_FIELD = re.compile(r"(full|lead|contact|customer|first|last|sur)?[ _-]?name", re.I)
 
 
 class Eraser:
-    def __init__(self, salt: str, fingerprints: dict[str, str]) -> None:
-        self.salt = salt
-        self.fingerprints = fingerprints
-        self._has_text = "text" in fingerprints.values()
-        self._names: set[str] = set()
-        self._changed = False
+    """`key_fields` gives the kind of key in each field that a rule reads keys from."""
 
-    @classmethod
-    def of(cls, salt: str, keys: set[str]) -> "Eraser":
-        return cls(salt, {_fingerprint(salt, *_identify(key)): _identify(key)[0] for key in keys})
+    def __init__(self, salt: str, fingerprints: dict[str, int], key_fields: dict[str, str]) -> None:
+        self.tombstones = Tombstones(salt, fingerprints)
+        self.key_fields = key_fields
 
-    def knows(self, key: str) -> bool:
-        return bool(self.fingerprints) and self._is_person(*_identify(key))
-
-    def erase(self, tree: Any) -> bool:
+    def erase(self, tree: Any, zone: Zone = Zone.FRAME) -> bool:
         """Change the tree in place, and say whether it changed."""
-        if not self.fingerprints or not tree:
+        if not self.tombstones.fingerprints or not tree:
             return False
-        self._names, self._changed = set(), False
-        self._visit(tree, in_record=False, in_data=False)
-        if self._names:
-            self._erase_names(tree)
-        return self._changed
+        walk = _Walk(self.tombstones, self.key_fields)
+        walk.visit(tree, zone, Part())
+        if walk.changed:
+            walk.blank_names()
+            walk.blank_descendants(tree)
+        return walk.changed
 
-    def _visit(self, node: Any, in_record: bool, in_data: bool) -> Found:
-        found: dict[Any, Found] = {}
-        for key, value in list(node.items() if type(node) is dict else enumerate(node)):
-            if type(key) is str and in_record and self._scan(key, False).person:
-                del node[key]
-                self._changed = True
-            elif type(value) in (dict, list):
-                is_record = in_record or key in RECORD_ROOTS
-                found[key] = self._visit(
-                    value, is_record, is_record or in_data or key in TEXT_ROOTS
-                )
-            elif type(value) is str or (in_data and type(value) in (int, float)):
-                contact = type(key) is int or bool(CONTACT_FIELD.search(key))
-                found[key] = self._scan(values.text(value), in_data, contact)
 
-        mentions = [key for key in found if found[key].person]
-        if not mentions:
-            return Found(others=any(each.others for each in found.values()))
-        self._changed = True
-        if in_record and type(node) is list and self._is_one_record(node, found):
-            return Found(person=True)
-        if in_record and type(node) is dict and not _is_another_persons(node, found):
-            self._note_names(node, mentions)
-            # A stray address beside the person's, such as an editor's, makes no second record.
-            shared = [
-                key
-                for key, each in found.items()
-                if each.others and (each.person or type(node[key]) in (dict, list))
-            ]
-            if not shared:
-                return Found(person=True)
-            if any(type(node[key]) not in (dict, list) for key in mentions if key not in shared):
-                mentions += [key for key in node if key not in shared and key not in mentions]
-        for key in mentions:
-            node[key] = self._blank(node[key], found.get(key, Found()), in_data)
-        if "json" in mentions:
+class _Walk:
+    def __init__(self, tombstones: Tombstones, key_fields: dict[str, str]) -> None:
+        self.tombstones = tombstones
+        self.key_fields = key_fields
+        self.changed = False
+        self._names: set[str] = set()
+        self._texts: list[tuple[Any, Any]] = []  # where a bare name could be the person's
+
+    def visit(self, node: Any, zone: Zone, whole: Part) -> None:
+        """Note in `whole` who is in the node. If that is the person alone, the caller blanks it."""
+        if zone and type(node) is dict:
+            self._drop_keys(node)
+        texts_before = len(self._texts)
+        is_form = zone is Zone.RECORDS and type(node) is list and ownership.is_form(node)
+        parts = dict(self._parts(node, whole, is_form))
+        for key, part in parts.items():
+            value = node[key]
+            if type(value) in (dict, list):
+                by_name = whole.name in BY_NODE_NAME
+                self.visit(value, zone if by_name else max(zone, ZONES.get(key, zone)), part)
+            elif type(value) is str or (zone and type(value) in (int, float)):
+                self._read(node, key, zone, part)
+
+        whole.others = any(part.others for part in parts.values())
+        if whole.others and zone is Zone.RECORDS and ownership.is_about_person(parts) is False:
+            del self._texts[texts_before:]  # a name in here is a namesake's
+        share: list[Any] | None = [key for key, part in parts.items() if part.person]
+        if not share:
+            return
+        self.changed = True
+        if zone is Zone.RECORDS and type(node) is list and not is_form:
+            share = ownership.share_of_list(node, parts)
+        elif zone is Zone.RECORDS:
+            share = ownership.share_of_record(parts)
+            if ownership.is_about_person(parts):
+                self._note_name(node, parts)
+
+        whole.others = share is not None
+        if share is None:
+            whole.person = frozenset().union(*(part.person for part in parts.values()))
+        for key in share or ():
+            node[key] = self._blanked(node[key], parts[key])
+        if share and "json" in share:
             node.pop("binary", None)
-        return Found(others=True)
 
-    def _is_one_record(self, elements: list[Any], found: dict[Any, Found]) -> bool:
-        """A list is a batch of people, unless it is one form's answers or one row's cells."""
-        if all(type(e) is dict and e.keys() & {"value", "values", "answer"} for e in elements):
-            fields = {str(e.get("name") or e.get("key") or e.get("label")): e for e in elements}
-            if len(fields) == len(elements) and not any(
-                e.keys() & {"email", "phone"} for e in elements
-            ):
-                return True
-        if any(each.others for each in found.values()):
-            return False
-        rest = [e for index, e in enumerate(elements) if not found.get(index, Found()).person]
-        return not rest or not (self._has_text or any(type(e) in (dict, list) for e in rest))
+    def _parts(self, node: Any, whole: Part, is_form: bool) -> Iterator[tuple[Any, Part]]:
+        label = ownership.label_of(node)
+        for key, value in node.items() if type(node) is dict else enumerate(node):
+            if is_form:
+                part = ownership.part_named(ownership.label_of(value) or "", self.key_fields)
+            elif type(node) is list:
+                part = Part(holds=whole.holds)
+            else:
+                name = label if label and key in ownership.ANSWERS else str(key)
+                part = ownership.part_named(name, self.key_fields)
+                part.nested = type(value) in (dict, list)
+            yield key, part
 
-    def _scan(self, text: str, in_data: bool, contact_field: bool = False) -> Found:
-        if "%" in text or "\\" in text:
-            text = ESCAPE.sub(lambda m: chr(int(m[1], 16)) if m[1] else " ", unquote(text))
-        found = Found()
-        for address in EMAIL.findall(text) if "@" in text else ():
-            mine = self._is_person("email", address.lower().lstrip("'"))
-            found.person |= mine
-            found.others |= not mine
-        for number in PHONE.findall(text):
-            mine = any(self._is_person(*_identify(part)) for part in {number, *number.split()})
-            found.person |= mine
-            found.others |= not mine and (contact_field or number.startswith("+"))
-        if self._has_text and in_data:
-            words = {text.strip().lower(), *WORD.findall(text.lower())}
-            found.person |= any(self._is_person("text", word) for word in words)
-        return found
+    def _drop_keys(self, node: dict[str, Any]) -> None:
+        """As in an object of people by their address."""
+        for key in [k for k in node if any(m.erased for m in self.tombstones.mentions(decode(k)))]:
+            del node[key]
+            self.changed = True
 
-    def _is_person(self, kind: str, value: str) -> bool:
-        return _fingerprint(self.salt, kind, value) in self.fingerprints
+    def _read(self, node: Any, key: Any, zone: Zone, part: Part) -> None:
+        text = decode(values.text(node[key]))
+        is_file = key == "data" and "mimeType" in node and type(node[key]) is str
+        if is_file:
+            with suppress(ValueError):
+                text = base64.b64decode(node[key], validate=True).decode(errors="replace")
+        found = self.tombstones.mentions(text, part.holds) if zone else self.tombstones.emails(text)
+        for mention in found:
+            if mention.erased:
+                part.person |= {mention.kind}
+            elif not is_file:
+                part.others = True
+        if zone and type(node[key]) is str:
+            self._texts.append((node, key))
 
-    def _blank(self, value: Any, found: Found, in_data: bool) -> Any:
-        """Text about several people loses the person's lines, or in a shared line, the mention."""
+    def _blanked(self, value: Any, part: Part) -> Any:
         if type(value) is dict:
             return {ERASED: True}
-        if type(value) is not str or not found.others:
+        if type(value) is not str or not (part.person and part.others):
             return ERASED
-        lines = value.split("\n")
-        for number, line in enumerate(lines):
-            here = self._scan(line, in_data)
-            if here.person and here.others:
-                for pattern in (EMAIL, PHONE, WORD):
-                    line = pattern.sub(
-                        lambda m: ERASED if self._scan(m[0], in_data).person else m[0], line
-                    )
-            lines[number] = ERASED if self._scan(line, in_data).person else line
-        return "\n".join(lines)
+        with suppress(ValueError, RecursionError):
+            if type(tree := json.loads(value)) in (dict, list):
+                self.visit(tree, Zone.RECORDS, whole := Part())
+                return ERASED if whole.person else json.dumps(tree)
+        return "\n".join(map(self._blanked_line, value.split("\n")))
 
-    def _note_names(self, record: dict[str, Any], mentions: list[str]) -> None:
-        if any(type(record[key]) not in (dict, list) for key in mentions):
-            names = (value for key, value in record.items() if NAME_FIELD.fullmatch(key))
-            self._names |= {n.strip() for n in names if type(n) is str and " " in n.strip()}
+    def _blanked_line(self, line: str) -> str:
+        """A line about several people loses only the mentions."""
+        text = decode(line)
+        found = sorted(self.tombstones.mentions(text), reverse=True)
+        if not any(mention.erased for mention in found):
+            return line
+        if all(mention.erased for mention in found):
+            return ERASED
+        done = len(text)
+        for start, end, _, erased in found:
+            if erased:
+                text, done = text[:start] + ERASED + text[min(end, done) :], start
+        return text
 
-    def _erase_names(self, node: Any, in_data: bool = False) -> None:
-        """The full name that stood beside the person's key also goes, except from a namesake."""
-        if type(node) is dict and any(
-            type(value) is str
-            and CONTACT_FIELD.search(key)
-            and self._scan(value, True, True).others
-            for key, value in node.items()
-        ):
-            return
-        for key, value in node.items() if type(node) is dict else enumerate(node):
-            if type(value) in (dict, list):
-                self._erase_names(value, in_data or key in RECORD_ROOTS or key in TEXT_ROOTS)
-            elif type(value) is str and in_data:
-                for name in sorted(self._names):
-                    node[key] = node[key].replace(name, ERASED)
+    def _note_name(self, record: Any, parts: dict[Any, Part]) -> None:
+        names = {
+            (match[1] or "").lower(): record[key].strip()
+            for key, part in parts.items()
+            if type(record[key]) is str and (match := NAME_FIELD.fullmatch(part.name))
+        }
+        last = names.pop("last", None) or names.pop("sur", "")
+        joined = f"{names.pop('first', '')} {last}".strip()
+        self._names |= {name for name in (joined, *names.values()) if " " in name}
+
+    def blank_names(self) -> None:
+        for name in sorted(self._names, reverse=True):
+            pattern = re.compile(rf"(?<![\w-]){re.escape(name)}(?![\w-])", re.I)
+            for node, key in self._texts:
+                if type(dig(node, key)) is str:
+                    node[key] = pattern.sub(ERASED, node[key])
+
+    def blank_descendants(self, payload: Any) -> None:
+        """What a node made of the person's item alone, such as a lookup's answer, is theirs too."""
+        lineage = Lineage(payload)
+        blanked = []
+        for node, run in lineage.in_order():
+            items = lineage.all_outputs(node, run)
+            if len(items) == 1 and len(lineage.inputs(node, run)) > 1:
+                continue  # n8n pairs a summary of many items with the first of them
+            parents = {item: tuple(lineage.parents(item)) for item in items}
+            children = Counter(parents.values())
+            for item, its in parents.items():
+                if len(its) == children[its] == 1 and lineage.json(its[0]) == {ERASED: True}:
+                    entry = lineage.entry(item)
+                    self.visit([entry], Zone.FRAME, whole := Part())
+                    if type(entry) is dict and not whole.others:
+                        blanked.append(entry.get("json"))
+                        _blank_item(entry)
+        # An execution that failed or waits holds a second copy of its next node's input.
+        for waiting in dig(payload, "data", "executionData", "nodeExecutionStack") or ():
+            for entries in dig(waiting, "data", "main") or ():
+                for entry in entries or ():
+                    if type(entry) is dict and entry.get("json") in blanked:
+                        _blank_item(entry)
 
 
-def _is_another_persons(record: dict[str, Any], found: dict[str, Found]) -> bool:
-    """A record is about the email with the plainest field name: `email`, not `referrer_email`."""
-    fields = [
-        key
-        for key, each in found.items()
-        if (each.person or each.others)
-        and CONTACT_FIELD.search(key)
-        and type(record[key]) not in (dict, list)
-    ]
-    subject = min(fields, key=lambda key: ("mail" not in key.lower(), len(key)), default=None)
-    return subject is not None and not found[subject].person
-
-
-def _identify(key: str) -> tuple[str, str]:
-    """A phone is known by its last ten digits, so that it matches without its country code."""
-    if EMAIL.fullmatch(key):
-        return "email", key.lower().lstrip("'")
-    if PHONE.fullmatch(key):
-        return "phone", (values.phone(key) or "")[-10:]
-    return "text", key.lower()
-
-
-def _fingerprint(salt: str, kind: str, value: str) -> str:
-    return hashlib.sha256(f"{salt} {kind} {value}".encode(errors="replace")).hexdigest()
+def _blank_item(entry: dict[str, Any]) -> None:
+    entry["json"] = {ERASED: True}
+    entry.pop("binary", None)

@@ -1,6 +1,6 @@
 """Which items of an execution a rule matches, and what its paths select in them.
 
-A rule here is the plain form that puller.rulefile compiles. A value in it is {"value": constant},
+A rule here is the plain form that leads/rulefile.py compiles. A value in it is {"value": constant},
 or {"path": SQL/JSON path} with an optional "from" (an upstream node) and "as" (a cast).
 """
 
@@ -10,8 +10,12 @@ from typing import Any
 
 from .database import Database
 from .lineage import Item, Lineage, Untraceable
-from .parse import dig
+from .parse import dig, dump
 from .record import instant
+
+TEST_MODES = ("manual", "evaluation")
+PLACEHOLDER = "isArtificialRecoveredEventItem"  # marks the items that crash recovery makes up
+LONGEST_VALUE = 32_000  # each event holds a copy, so a whole upload as a field would fill the disk
 
 Rule = dict[str, Any]
 Value = dict[str, Any]
@@ -42,7 +46,7 @@ def find_matches(
     for payload in payloads:
         lineage = Lineage(payload)
         for rule in rules.get(payload["workflowId"], []):
-            if payload["mode"] != "manual" or rule.get("manual"):
+            if payload["mode"] not in TEST_MODES or rule.get("manual"):
                 for match in _matches(rule, payload, lineage):
                     batch.append(match)
                     if len(batch) == 2000:
@@ -68,7 +72,7 @@ def _matches(rule: Rule, payload: dict[str, Any], lineage: Lineage) -> Iterator[
             continue
         turn = run["executionIndex"] if isinstance(run.get("executionIndex"), int) else 0
         for index, item in enumerate(items):
-            if not dig(lineage.json(item), "isArtificialRecoveredEventItem"):
+            if not dig(lineage.json(item), PLACEHOLDER):
                 found = {origin: _origin(lineage, item, origin) for origin in origins}
                 order = [turn, rule["output"], index]
                 yield Match(rule, payload, occurred_at, number, order, found)
@@ -94,6 +98,8 @@ def _select(db: Database, matches: list[Match]) -> list[Match]:
                 questions.setdefault(question, []).append((match, (origin, path)))
     answers = db.call("_query", [item for _, item in items.values()], list(paths), list(questions))
     for askers, answer in zip(questions.values(), answers, strict=True):
+        if len(dump(answer)) > LONGEST_VALUE:
+            answer = f"it selects more than {LONGEST_VALUE:,} characters"
         for match, place in askers:
             match.selected[place] = answer
     return matches

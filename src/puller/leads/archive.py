@@ -1,17 +1,21 @@
 """Read stored payloads, a few at a time."""
 
 from collections.abc import Iterator
+from itertools import count
 from typing import Any, LiteralString
 
-from ..core.derive import Derivation
 from ..core.erase import Eraser
 from ..core.matching import Match, find_matches
 from ..hosts.psycopg import Psycopg
 
+CURSORS = count()
 
-def stream(db: Psycopg, query: LiteralString, *parameters: object) -> Iterator[dict[str, Any]]:
-    with db.conn.transaction(), db.conn.cursor(f"rows_{id(parameters)}") as cursor:
-        cursor.itersize = 20
+
+def stream(
+    db: Psycopg, query: LiteralString, *parameters: object, batch: int = 20
+) -> Iterator[dict[str, Any]]:
+    with db.conn.transaction(), db.conn.cursor(f"rows_{next(CURSORS)}") as cursor:
+        cursor.itersize = batch
         yield from cursor.execute(query, parameters)
 
 
@@ -25,10 +29,12 @@ def latest_payloads(db: Psycopg, source: str, workflow_id: str, most: int) -> It
         yield row["payload"]
 
 
-def new_derivation(db: Psycopg) -> Derivation:
-    return Derivation(Eraser(**db.call("_tombstones")))
+def eraser(db: Psycopg) -> Eraser:
+    return Eraser(**db.call("_tombstones"))
 
 
 def matches_in(db: Psycopg, source: str, payload: Any) -> Iterator[Match]:
     """Under today's rules."""
-    return find_matches(db, [payload], db.call("_rules_for", source, [payload["workflowId"]]))
+    if payload:
+        rules = db.call("_rules_for", source, [payload["workflowId"]])
+        yield from find_matches(db, [payload], rules)

@@ -6,8 +6,8 @@ from typing import Any
 from unicodedata import normalize
 
 from ..core import values
-from ..core.erase import PHONE
 from ..core.errors import PullerError
+from ..core.mentions import NATIONAL_DIGITS, PHONE, is_full_phone
 from ..hosts.psycopg import Psycopg
 
 
@@ -52,18 +52,13 @@ def timeline(db: Psycopg, key: str) -> list[dict[str, Any]]:
 
 
 def mentions(db: Psycopg, text: str, most: int) -> list[dict[str, Any]]:
-    """Case is spelled out in the pattern, as the database's locale may know only ASCII."""
-    if not text.strip():
+    text = text.strip()
+    if not text:
         raise PullerError("The text is empty. Give a value to look for.")
-    patterns = [
-        "".join(
-            f"(?:{re.escape(char.lower())}|{re.escape(char.upper())})"
-            if char.isalpha()
-            else re.escape(char)
-            for char in form
-        )
-        for form in (json.dumps(text.strip(), ensure_ascii=False)[1:-1], text.strip())
-    ]
+    patterns = [_in_any_case(json.dumps(text, ensure_ascii=False)[1:-1]), _in_any_case(text)]
+    if is_full_phone(text):
+        digits = "[ ().-]{0,3}".join((values.phone(text) or "")[-NATIONAL_DIGITS:])
+        patterns = [f"{pattern}|{digits}(?![0-9])" for pattern in patterns]
     return db.rows(
         "SELECT source, execution_id, coalesce(name, workflow_id) AS workflow, status, started_at,"
         " puller._link(url, workflow_id, execution_id) AS url"
@@ -72,4 +67,11 @@ def mentions(db: Psycopg, text: str, most: int) -> list[dict[str, Any]]:
         " ORDER BY ran_at DESC, execution_id DESC LIMIT %s",
         *patterns,
         most,
+    )
+
+
+def _in_any_case(text: str) -> str:
+    """Case is spelled out in the pattern, as the database's locale may know only ASCII."""
+    return "".join(
+        f"(?:{c.lower()}|{c.upper()}|{c})" if c.isalpha() else re.escape(c) for c in text
     )

@@ -8,10 +8,11 @@ from typing import Any
 
 import psycopg
 
-from ..core.derive import derive_next
+from ..core.derive import Derivation, derive_next, turn
+from ..core.erase import ERASED
 from ..core.errors import PullerError
 from ..core.lineage import Lineage
-from ..core.matching import Rule
+from ..core.matching import PLACEHOLDER, Rule
 from ..core.parse import dig
 from ..hosts.psycopg import Psycopg
 from ..suggest import closest, nearest
@@ -55,7 +56,8 @@ def check(db: Psycopg, rules: list[Rule]) -> Iterator[Doubt]:
         for field, (given, valid) in names.items():
             for name in given:
                 text = f'{label}, {field}: "{name}" has not been seen.{nearest(name, valid)}'
-                yield Doubt(text, bool(closest(name, valid)))
+                # A workflow that has yet to run is unknown, and is often named like its siblings.
+                yield Doubt(text, bool(closest(name, valid, 0.8 if field == "workflow" else 0.6)))
 
 
 def preview(db: Psycopg, rules: list[Rule], most: int) -> tuple[list[Any], list[Any]]:
@@ -64,7 +66,7 @@ def preview(db: Psycopg, rules: list[Rule], most: int) -> tuple[list[Any], list[
     for rule in rules:
         for workflow in _reached(db, rule):
             by_workflow[workflow["source"], workflow["workflow_id"]].append(rule)
-    derived = archive.new_derivation(db)
+    derived = Derivation(archive.eraser(db))
     for (source, workflow_id), its_rules in by_workflow.items():
         for payload in archive.latest_payloads(db, source, workflow_id, most):
             derived.add(db, [payload], {workflow_id: its_rules})
@@ -73,8 +75,7 @@ def preview(db: Psycopg, rules: list[Rule], most: int) -> tuple[list[Any], list[
     copies = {event["key"]: event for event in derived.events}
     for event in own:
         copies.pop(event["key"], None)
-    events = sorted([*own, *copies.values()], key=lambda e: (e["occurred_at"], e["data"]["order"]))
-    return events, derived.troubles
+    return sorted([*own, *copies.values()], key=turn), derived.troubles
 
 
 def apply(db: Psycopg, rules: list[Rule], force: bool = False) -> Applied:
@@ -99,15 +100,16 @@ def item_paths(db: Psycopg, source: str, workflow_id: str) -> dict[tuple[str, in
     paths: dict[tuple[str, int], set[str]] = defaultdict(set)
     for payload in archive.latest_payloads(db, source, workflow_id, 50):
         lineage = Lineage(payload)
-        for node in dig(payload, "data", "resultData", "runData") or {}:
-            for number, run in enumerate(lineage.runs(node)[:10]):
-                for output in range(len(dig(run, "data", "main") or [])):
-                    for item in lineage.outputs(node, number, output)[:10]:
-                        paths[node, output].update(_paths(lineage.json(item), "$", 6))
+        for node, run in lineage.in_order():
+            for item in lineage.all_outputs(node, run) if run < 10 else ():
+                if item.item < 10 and not dig(lineage.json(item), PLACEHOLDER):
+                    paths[node, item.output].update(_paths(lineage.json(item), "$", 6))
     return paths
 
 
 def _paths(value: Any, path: str, depth: int) -> Iterator[str]:
+    if dig(value, ERASED):
+        return
     if isinstance(value, dict) and depth:
         for key, inner in value.items():
             step = key if key.isidentifier() else json.dumps(key, ensure_ascii=False)
