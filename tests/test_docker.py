@@ -43,6 +43,7 @@ class Container:
         finally:
             process.terminate()
             process.wait(60)
+            print(self.log.read_text())  # pytest shows it if the test fails
 
     def run(self, script):
         command = ROOT / "scripts" / script
