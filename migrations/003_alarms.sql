@@ -27,8 +27,8 @@ CREATE TABLE puller._incident_totals (
     PRIMARY KEY (source, kind, workflow_id, subject)
 );
 
--- Dismissed alarms that rest on no incident. One comes back when its `since` changes.
-CREATE TABLE puller._acks (id text PRIMARY KEY, since timestamptz NOT NULL);
+-- Dismissed alarms that rest on no incident. One comes back when it says something new.
+CREATE TABLE puller._acks (id text PRIMARY KEY, since timestamptz NOT NULL, summary text NOT NULL);
 
 -- The alarms that alert_url has been told of, or is about to be.
 CREATE TABLE puller._announced (id text PRIMARY KEY, alarm jsonb NOT NULL);

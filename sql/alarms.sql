@@ -108,7 +108,9 @@ SELECT t.kind, CASE t.kind WHEN 'executions_lost' THEN 'critical' ELSE 'warning'
        CASE t.kind
            WHEN 'execution_failed' THEN format('"%s" failed%s: %s.', label,
                                                ' at "' || nullif(t.subject, '') || '"', which)
-           WHEN 'executions_lost' THEN format('n8n dropped runs of "%s" before we had them: %s.', label, which)
+           WHEN 'executions_lost' THEN CASE t.subject
+               WHEN 'outage' THEN format('n8n pruned %s while we could not pull.', t.detail)
+               ELSE format('n8n dropped runs of "%s" before we had them: %s.', label, which) END
            WHEN 'payload_missing' THEN format('Runs of "%s" are stored incomplete, because %s: %s.', label, g.meaning, which)
            WHEN 'source_changed' THEN format('Source "%s" has issued ids again that we already hold, such as %s.', t.source, latest[1])
            WHEN 'rule_broken' THEN format('Rule "%s" %s: %s.', r.name, CASE split_part(t.subject, ' ', 2)
@@ -148,7 +150,7 @@ SELECT left(md5(concat_ws(' ', kind, source, subject)), 8) AS id, * FROM (
 
 CREATE OR REPLACE VIEW puller.needs_you AS
 SELECT id, kind, severity, source, since, summary, next_step, detail FROM puller._alarms a
-WHERE NOT EXISTS (SELECT FROM puller._acks WHERE (id, since) = (a.id, a.since))
+WHERE NOT EXISTS (SELECT FROM puller._acks WHERE (id, since, summary) = (a.id, a.since, a.summary))
 ORDER BY severity, since, id;
 
 CREATE OR REPLACE FUNCTION puller.ack(id text) RETURNS text
@@ -165,8 +167,9 @@ BEGIN
         WHERE open AND (source, kind, workflow_id || ' ' || subject)
                      = (alarm.source, alarm.kind, alarm.subject);
     ELSIF alarm.kind IN ('execution_stuck', 'workflow_quiet', 'source_changed', 'rule_broken') THEN
-        INSERT INTO puller._acks VALUES (alarm.id, alarm.since)
-        ON CONFLICT ON CONSTRAINT _acks_pkey DO UPDATE SET since = excluded.since;
+        INSERT INTO puller._acks VALUES (alarm.id, alarm.since, alarm.summary)
+        ON CONFLICT ON CONSTRAINT _acks_pkey
+        DO UPDATE SET since = excluded.since, summary = excluded.summary;
     ELSE
         RAISE EXCEPTION '% cannot be dismissed: it clears when its cause ends. %',
             alarm.kind, alarm.next_step;

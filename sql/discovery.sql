@@ -211,10 +211,11 @@ CREATE OR REPLACE FUNCTION puller._restart_sweep(src text) RETURNS void LANGUAGE
 $$;
 
 -- A tick has finished its listing. n8n has shrunk if its newest id is below ours, unless it has
--- merely pruned everything after a quiet week.
-CREATE OR REPLACE FUNCTION puller._listed(src text, pull bigint, shrunk boolean) RETURNS void
-LANGUAGE sql AS $$
+-- merely pruned everything after a quiet week. `oldest` is its lowest ended id, if the tick saw it.
+CREATE OR REPLACE FUNCTION puller._listed(src text, pull bigint, shrunk boolean, oldest bigint)
+RETURNS void LANGUAGE sql AS $$
     SELECT puller._lock();
+    SELECT puller._note_outage_loss(src, pull, oldest);
     UPDATE puller._sources SET
         listed_at = (SELECT started_at FROM puller._pulls WHERE id = pull),
         shrunk_at = CASE WHEN shrunk THEN coalesce(shrunk_at, (
@@ -222,4 +223,7 @@ LANGUAGE sql AS $$
             WHERE source = src AND greatest(served_at, last_run_at) > now() - interval '6 days'
             LIMIT 1)) END
     WHERE source = src;
+    UPDATE puller._holes SET recent = false
+    WHERE source = src AND recent AND noticed_at
+        < (SELECT started_at FROM puller._pulls WHERE id = pull) - interval '15 minutes';
 $$;

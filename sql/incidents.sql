@@ -81,3 +81,15 @@ BEGIN
         WHERE e.source = src AND e.execution_id = ANY (family) AND e.workflow_id = r.workflow_id
           AND e.status = 'success' AND e.retry_of IS NOT NULL AND e.stopped_at >= r.started_at);
 END $$;
+
+-- Most holes are unsaved executions. But after an outage, a new hole below all that n8n still
+-- lists means that its pruning has overtaken us.
+CREATE OR REPLACE FUNCTION puller._note_outage_loss(src text, pull bigint, oldest bigint)
+RETURNS void LANGUAGE sql AS $$
+    INSERT INTO puller._incidents (source, execution_id, kind, subject, detail)
+    SELECT src, first_id, 'executions_lost', 'outage', format('ids %s to %s', first_id, last_id)
+    FROM puller._holes h JOIN puller._sources s USING (source)
+    WHERE source = src AND last_id = oldest - 1 AND h.listed AND h.noticed_at > s.listed_at
+      AND s.listed_at < (SELECT started_at FROM puller._pulls WHERE id = pull) - interval '1 hour'
+    ON CONFLICT DO NOTHING
+$$;

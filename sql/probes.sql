@@ -12,32 +12,26 @@ RETURNS jsonb LANGUAGE sql STABLE AS $$
 $$;
 
 -- The ids from lowest to highest were asked for, and those still in a hole are absent. Such ids
--- are asked for at each tick until they are 15 minutes old. A barren hole, too wide for the budget
--- and with nothing at its top, is old history: it gets one more budget for each sweep.
+-- are asked for at each tick until they are 15 minutes old, unless the hole is barren: too wide
+-- for the budget, and with nothing at its top. The rest of a barren hole gets one more budget for
+-- each sweep. If it begins at id 1, it is what n8n had pruned, and not worth listing down to.
 CREATE OR REPLACE FUNCTION puller._probed(
     src text, lowest bigint, highest bigint, barren boolean, rest_later boolean
 ) RETURNS void LANGUAGE sql AS $$
     SELECT puller._lock();
     WITH cut AS (
         DELETE FROM puller._holes WHERE source = src AND last_id BETWEEN lowest AND highest
-        RETURNING *, recent AND NOT barren
-                     AND noticed_at > clock_timestamp() - interval '15 minutes' AS still_recent
+        RETURNING *, recent AND NOT (barren AND first_id = 1) AS still_recent
     )
     INSERT INTO puller._holes (source, first_id, last_id, listed, probed, recent, noticed_at, probe_at)
     SELECT src, greatest(first_id, lowest), last_id, listed, true, still_recent, noticed_at,
-           CASE WHEN still_recent THEN clock_timestamp() END
+           CASE WHEN recent AND NOT barren THEN clock_timestamp() END
     FROM cut
     UNION ALL
-    SELECT src, first_id, lowest - 1, listed, probed, recent AND NOT rest_later, noticed_at,
+    SELECT src, first_id, lowest - 1, listed, probed, still_recent, noticed_at,
            CASE WHEN rest_later THEN clock_timestamp() + puller._setting('sweep_every')::interval
                 ELSE probe_at END
     FROM cut WHERE first_id < lowest;
-$$;
-
--- Holes that have waited for the probe budget for an hour stop holding the listing down.
-CREATE OR REPLACE FUNCTION puller._age_holes(src text) RETURNS void LANGUAGE sql AS $$
-    UPDATE puller._holes SET recent = false
-    WHERE source = src AND recent AND noticed_at < now() - interval '1 hour'
 $$;
 
 -- Due are those that ran when last seen, and waits that are over. A wait can also end early, by

@@ -15,8 +15,9 @@ CREATE OR REPLACE FUNCTION puller._begin(src text, what text) RETURNS jsonb LANG
 $$;
 
 -- Held for one step. Two ticks can thus interleave, which is harmless, but never wait for n8n
--- on the same source at once.
+-- on the same source at once. The shared lock makes an install wait for the step's end.
 CREATE OR REPLACE FUNCTION puller._claim(src text) RETURNS jsonb LANGUAGE sql AS $$
+    SELECT pg_advisory_xact_lock_shared(hashtext('puller'), 1);
     SELECT to_jsonb(pg_try_advisory_xact_lock(hashtext('puller source'), hashtext(src)))
 $$;
 
@@ -60,7 +61,6 @@ CREATE OR REPLACE FUNCTION puller._settle(src text, behind boolean) RETURNS void
         behind_pulls = CASE WHEN behind THEN behind_pulls + 1 ELSE 0 END,
         behind_since = CASE WHEN behind THEN coalesce(behind_since, now()) END
     WHERE source = src;
-    SELECT puller._age_holes(src);
     UPDATE puller._workflows w SET quiet_at = puller._quiet_at(w)
     WHERE source = src AND active AND quiet_at IS NULL AND NOT behind
       AND last_run_at < now() - interval '1 hour';

@@ -32,6 +32,12 @@ CREATE OR REPLACE FUNCTION puller._sizes(src text) RETURNS jsonb LANGUAGE sql ST
     FROM puller._workflows WHERE source = src
 $$;
 
+CREATE OR REPLACE FUNCTION puller._assume_sizes(src text, sizes jsonb) RETURNS void LANGUAGE sql AS $$
+    SELECT puller._lock();
+    UPDATE puller._workflows SET largest = greatest(largest, (sizes -> workflow_id)::integer)
+    WHERE source = src AND sizes ? workflow_id;
+$$;
+
 CREATE OR REPLACE FUNCTION puller._served(src text, workflow text, is_capped boolean)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE

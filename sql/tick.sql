@@ -10,9 +10,11 @@ DECLARE
     line text;
 BEGIN
     COMMIT;   -- fails before any work if the caller has a transaction open
+    SET TRANSACTION ISOLATION LEVEL READ COMMITTED;   -- a write must see what it waited for
     step := puller._step(command, source);
     LOOP
         COMMIT;
+        SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
         FOR line IN SELECT jsonb_array_elements_text(step -> 'lines') LOOP
             RAISE NOTICE '%', line;
         END LOOP;

@@ -59,8 +59,9 @@ def require_current(db: Psycopg) -> None:
 def install(db: Psycopg, external: bool | None = None) -> bool:
     """All in one transaction. Without a choice, an upgrade keeps its mode. Returns the mode."""
     with db.conn.transaction():
-        # The lock of puller._lock: wait for writers, and for another install.
-        db.conn.execute("SELECT pg_advisory_xact_lock(hashtext('puller'), 0)")
+        # The locks of puller._claim and puller._lock: wait for steps, writers and other installs.
+        for lock in (1, 0):
+            db.conn.execute("SELECT pg_advisory_xact_lock(hashtext('puller'), %s)", [lock])
         state = installed(db)
         if external is None:
             external = bool(state and state["external"])

@@ -106,11 +106,13 @@ class Store(Psycopg):
         ]
         return [self.column(f"{query} ORDER BY 1") for query in queries]
 
-    def pass_time(self, interval):
+    def pass_time(self, interval, source=None):
         """Move the puller's own clocks back. The times of executions stay."""
         for table, columns in CLOCKS.items():
             moves = ", ".join(f"{name} = {name} - %(by)s::interval" for name in columns.split())
-            self.conn.execute(f"UPDATE puller.{table} SET {moves}", {"by": interval})
+            only = "WHERE source = %(source)s" if source and table != "_install" else ""
+            values = {"by": interval, "source": source}
+            self.conn.execute(f"UPDATE puller.{table} SET {moves} {only}", values)
 
     def _pull(self, procedure):
         if self.host == "plpy":

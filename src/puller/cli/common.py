@@ -65,6 +65,14 @@ def connect() -> Psycopg:
     return click.get_current_context().with_resource(Psycopg(dsn()))
 
 
+def views() -> Psycopg:
+    """A connection for the public views, which any version has and puller_reader may read."""
+    db = connect()
+    if not db.value("SELECT to_regclass('puller.needs_you')"):
+        install.require_current(db)
+    return db
+
+
 def store() -> Psycopg:
     """A connection to a database whose schema this code knows."""
     db = connect()

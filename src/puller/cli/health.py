@@ -8,7 +8,7 @@ import click
 
 from ..doctor import examine
 from ..report import write_report
-from .common import connect, dsn_option, store
+from .common import connect, dsn_option, views
 from .output import cell, print_json, say
 
 LEVELS = ["ok", "warning", "critical"]
@@ -32,9 +32,7 @@ def status(as_json: bool) -> None:
 
     Exits 0 if all is well, 1 for warnings, and 2 for critical alarms or an unreachable database.
     """
-    db = connect()
-    if not db.value("SELECT to_regclass('puller.needs_you')"):
-        store()
+    db = views()
     alarms = db.rows("SELECT * FROM puller.needs_you")
     sources = db.rows(
         "SELECT source, succeeded_at, coalesce(sum(backlog), 0)::bigint AS backlog,"
@@ -62,7 +60,7 @@ def status(as_json: bool) -> None:
 @dsn_option
 def ack(alarm_id: str) -> None:
     """Dismiss an alarm about the past until it happens again. "puller status" shows the ids."""
-    say(f"Dismissed: {connect().value('SELECT puller.ack(%s)', alarm_id)}")
+    say(f"Dismissed: {views().value('SELECT puller.ack(%s)', alarm_id)}")
 
 
 @click.command()
@@ -90,10 +88,7 @@ def doctor() -> None:
 @dsn_option
 def report(out: Path, with_leads: bool) -> None:
     """Write one self-contained HTML page: alarms, completeness, executions and leads."""
-    db = connect()  # not store(), whose check of the version puller_reader may not make
-    if not db.value("SELECT to_regclass('puller.needs_you')"):
-        store()
-    write_report(db, out, with_leads)
+    write_report(views(), out, with_leads)
     say(f"Wrote {out}")
 
 

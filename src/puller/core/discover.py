@@ -31,6 +31,7 @@ class Discovery:
     listed: bool = False
     done: bool = False
     top: int = 0
+    oldest: int | None = None  # of the ended executions, if a listing has reached its end
 
     @property
     def n8n(self) -> N8n:
@@ -38,28 +39,32 @@ class Discovery:
 
     def run(self) -> Steps[None]:
         self.unfinished = self.done = False
-        bearings = self.pull.call("_bearings")
-        if not self.listed:
-            # In this order, an execution that ends between the two listings is in the second.
-            yield from self.list_running()
-            last_page = yield from self._list_head(bearings["floor"])
-            yield from self._sweep(last_page)
-            shrunk = self.top < bearings["watermark"]
-            start = self.top if shrunk else max(self.top, bearings["mark"])
-            yield from self.look_ahead(
-                start, LOOK_AHEAD_IN_SWEEP if bearings["sweep_due"] else LOOK_AHEAD
-            )
-            self.pull.call("_listed", self.pull.tally.id, self.top < bearings["watermark"])
-            yield
-            if bearings["sweep_due"]:
-                yield from self.list_workflows()
-            self.listed = True
-        elif bearings["sweep_cursor"]:
+        if self.listed:
             yield from self._sweep(None)
+        else:
+            yield from self._list()
+            self.listed = True
         budget = self.pull.config.probe_budget
         yield from self.recheck_open(budget, spare=budget // 10 + 1)
         yield from self.probe_holes(budget)
         self.done = True
+
+    def _list(self) -> Steps[None]:
+        before = self.pull.call("_bearings")
+        # In this order, an execution that ends between the two listings is in the second.
+        yield from self.list_running()
+        last_page = yield from self._list_head(before["floor"])
+        yield from self._sweep(last_page)
+
+        # Meanwhile a backfill may have raised the watermark, or a restore have reset it.
+        after = self.pull.call("_bearings")
+        shrunk = self.top < min(before["watermark"], after["watermark"])
+        reach = LOOK_AHEAD_IN_SWEEP if before["sweep_due"] else LOOK_AHEAD
+        yield from self.look_ahead(self.top if shrunk else after["mark"], reach)
+        self.pull.call("_listed", self.pull.tally.id, shrunk, self.oldest)
+        yield
+        if before["sweep_due"]:
+            yield from self.list_workflows()
 
     def list_running(self) -> Steps[None]:
         """Older servers reject the filter, or ignore it. The probes then find what runs."""
@@ -72,6 +77,8 @@ class Discovery:
                     break
 
     def see_page(self, page: Page) -> list[int]:
+        if not page.cursor:
+            self.oldest = min((s.id for s in page.sightings if s.phase == "ended"), default=None)
         return self.see(page.sightings, page.lowest, page.below)
 
     def see(self, sightings: list[Sighting], *passed: int | None) -> list[int]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from .errors import TooDeep, TooLarge, Unanswered
+from .http import Broken
 from .n8n import PAGE_ROWS, N8n, Throttled
 from .parse import dig
 from .record import Record, Recorder
@@ -24,6 +25,7 @@ class Fetched:
     records: list[Record] = field(default_factory=list)
     gone: int | None = None
     failed: tuple[int, str] | None = None
+    heavy: dict[str, int] | None = None  # sizes to assume for workflows from now on
 
 
 class Sizes:
@@ -37,7 +39,7 @@ class Sizes:
         self._seen: Counter[str] = Counter()
 
     def guess(self, workflow_id: str) -> float:
-        return max(self._largest[workflow_id], PAGE_TARGET // (3 + 20 * self._seen[workflow_id]))
+        return max(self._largest[workflow_id], PAGE_TARGET // (3 + 8 * self._seen[workflow_id]))
 
     def learn(self, records: list[Record]) -> None:
         for record in records:
@@ -79,7 +81,13 @@ class Fetcher:
             if records:
                 yield Fetched(records)
                 records.clear()  # free them before the next page arrives
-            yield from self.one_by_one(s for s in chunk if s.id in left_out)
+            try:
+                yield from self.one_by_one(s for s in chunk if s.id in left_out)
+            except Broken:
+                # n8n is down, and this page may be why. The next pull asks for an eighth of it.
+                size = PAGE_TARGET // max(len(chunk) // 8, 1)
+                yield Fetched(heavy={s.workflow_id: size for s in chunk})
+                raise
 
     def one_by_one(self, wanted: Iterable[Sighting]) -> Iterator[Fetched]:
         for sighting in wanted:

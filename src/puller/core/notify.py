@@ -61,8 +61,8 @@ def message(state: str, alarm: dict[str, Any]) -> dict[str, Any]:
         text = f"[{alarm['severity']}] {alarm['kind']}: {alarm['summary']}\n{alarm['next_step']}"
     else:
         text = f"[recovered] {alarm['kind']}: {alarm['summary']}"
-    # A workflow may forward any field to a chat, so the summary is made harmless as well.
-    safe = {**alarm, "summary": _unpingable(alarm["summary"])}
+    # A workflow may forward any field to a chat, so those with users' text are made safe too.
+    safe = {**alarm, **{name: _unpingable(alarm[name]) for name in ("summary", "next_step")}}
     return {"text": _unpingable(text), "state": state, "alarm": safe}
 
 

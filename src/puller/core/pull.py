@@ -39,6 +39,7 @@ class Tally:
     error: str | None = None
     fetched: int = 0
     written: int = 0
+    progress: bool = False  # something left the queue, or went to its back
 
 
 def open_access(db: Database, source: str) -> Access:
@@ -118,12 +119,15 @@ class Pull:
         return news
 
     def write(self, fetched: Fetched, watermark: int | None = None) -> None:
+        self.tally.progress = True
         if fetched.records:
             self._store(fetched.records, watermark)
         if fetched.gone:
             self.call("_gone", [fetched.gone])
         if fetched.failed:
             self.call("_failed", *fetched.failed)
+        if fetched.heavy:
+            self.call("_assume_sizes", fetched.heavy)
 
     def close(self) -> None:
         if self.http:

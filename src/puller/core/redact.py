@@ -28,8 +28,8 @@ BY_NODE_NAME = {"runData", "pinData", "connections", "waitingExecution", "waitin
 ERROR_FIELDS = {"error", "errorMessage", "message", "messages", "description", "stack"}
 
 # Secrets inside text: URLs, code, JSON in a string, header lines.
-NAMED = re.compile(r"""(?<![\w-])([A-Za-z][\w-]{1,40}+)\\*["']? ?([:=])""")
-QUOTED = re.compile(r""" ?(?:\\+"(.*?)\\+"|"((?:[^"\\]|\\.)*+)"|'([^']*)'|`([^`]*)`)""")
+NAMED = re.compile(r"""(?<![\w-])([A-Za-z][\w-]{1,40}+)\\*["']?[ \t]{0,20}+([:=])""")
+QUOTED = re.compile(r"""\s{0,20}(?:\\+"(.*?)\\+"|"((?:[^"\\]|\\.)*+)"|'([^']*)'|`([^`]*)`)""")
 WORD = re.compile(r"""([^\s&"'\\;,)<>]+)""")
 LINE = re.compile(r""" ?([^\r\n"'\\]+)""")
 SHAPED = re.compile(

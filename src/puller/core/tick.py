@@ -38,7 +38,7 @@ class Ticks:
             self.say(self._summary())
             if pull.tally.outcome != "ok":
                 return
-            more = self.discovery.unfinished or (self.capped and pull.tally.fetched)
+            more = self.discovery.unfinished or (self.capped and pull.tally.progress)
             if not more or time.monotonic() >= until:
                 break
         pull.call("_settle", bool(self.capped))

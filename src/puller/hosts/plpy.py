@@ -38,8 +38,9 @@ class Plpy(Database):
             self._steps = pull_all(self, self._lines.append, source, command == "catch_up")
         done, error = True, None
         try:
-            if self._steps:
-                done = next(self._steps, StopIteration) is StopIteration
+            if not self._steps:
+                raise PullerError("An install has ended this pull. The next one goes on from here.")
+            done = next(self._steps, StopIteration) is StopIteration
         except PullerError as failure:
             error = str(failure)
         answer = json.dumps({"done": done, "error": error, "lines": self._lines})

@@ -1,0 +1,109 @@
+import pytest
+from psycopg.conninfo import make_conninfo
+
+from puller import cron
+from puller.cluster import server_user
+from tests.support.postgres import Postgres
+from tests.support.store import Store
+from tests.support.waiting import until
+
+STOCK_RULES = """
+local all postgres           peer map=system
+local all all                peer
+host  all all 127.0.0.1/32   scram-sha-256
+host  all all ::1/128        scram-sha-256
+"""
+
+
+@pytest.fixture
+def beside_cron(n8n):
+    """A store in the database where pg_cron lives."""
+    with Postgres() as server, Store(server.dsn("postgres")) as store:
+        store.ok("install")
+        store.add_source(n8n)
+        store.tick()
+        yield store
+
+
+def test_pg_cron_fires_the_job_under_debians_stock_authentication(n8n):
+    n8n.add_many(70)
+    with Postgres(cron=True) as server, Store(server.dsn("postgres")) as admin:
+        dsn = make_conninfo(server.create_database(), password="letmein")
+        admin.conn.execute("ALTER ROLE postgres PASSWORD 'letmein'")
+        (server.folder / "data/pg_hba.conf").write_text(STOCK_RULES)
+        (server.folder / "data/pg_ident.conf").write_text(f"system {server_user()} postgres\n")
+        admin.value("SELECT pg_reload_conf()")
+        with Store(dsn) as store:
+            store.ok("install")
+            store.add_source(n8n)
+            # A job of pg_cron's own making shows that these rules do refuse the default.
+            admin.value("SELECT cron.schedule('plain', '* * * * *', 'SELECT 1')")
+            admin.conn.execute("UPDATE cron.job SET schedule = '* * * * *'")
+            runs = (
+                "SELECT jsonb_object_agg(jobname, status) FROM cron.job_run_details"
+                " JOIN cron.job USING (jobid) WHERE status IN ('succeeded', 'failed')"
+            )
+            name = store.value("SELECT puller._job_name()")
+            expected = {name: "succeeded", f"{name}:tidy": "succeeded", "plain": "failed"}
+            until(lambda: admin.value(runs) == expected, seconds=130)
+            assert (len(store.ended_ids()), store.alarms()) == (70, [])
+            assert "its last run succeeded" in store.ok("doctor")
+
+
+@pytest.mark.parametrize(
+    ("damage", "words"),
+    [
+        ("DELETE FROM cron.job", "is missing"),
+        ("UPDATE cron.job SET active = false", "is not active"),
+        (
+            "INSERT INTO cron.job_run_details (jobid, status, return_message, end_time)"
+            " SELECT jobid, 'failed', 'connection failed', now() FROM cron.job",
+            "cannot connect",
+        ),
+    ],
+)
+def test_cron_broken(beside_cron, damage, words):
+    store = beside_cron
+    assert store.alarms() == []
+    store.conn.execute(f"{damage}; SET ROLE puller_reader")
+    assert words in store.alarms("cron_broken")[0]["summary"]
+    assert "FAIL  cron job" in store.cli("doctor").output
+    store.ok("install")
+    assert store.alarms() == []
+
+
+def test_a_job_in_another_database_is_broken_when_it_stops_firing(store):
+    store.ok("install")
+    store.catch_up()
+    store.pass_time("17 minutes")
+    assert store.alarms() == ["cron_broken"]
+    store.catch_up()
+    assert store.alarms() == []
+
+
+def test_a_restored_copys_stale_job_is_found_and_mended(beside_cron):
+    store = beside_cron
+    store.conn.execute(
+        "UPDATE cron.job SET nodeport = 1;"
+        "INSERT INTO cron.job (schedule, command, database, jobname, nodeport)"
+        " VALUES ('*/5 * * * *', 'CALL puller.catch_up()', 'live', 'puller:live', 1)"
+    )
+    assert store.cli("doctor").output.count("FAIL  stale job") == 2
+    store.ok("install")
+    assert [job["nodeport"] for job in cron.jobs(store)] == [store.conn.info.port]
+    store.ok("doctor")
+
+
+def test_old_bookkeeping_is_deleted_and_other_jobs_keep_theirs(beside_cron):
+    store = beside_cron
+    store.conn.execute(
+        "SELECT cron.schedule('theirs', '0 0 1 1 *', 'SELECT 1');"
+        "INSERT INTO cron.job_run_details (jobid, status, end_time)"
+        " SELECT jobid, 'succeeded', now() - age FROM cron.job,"
+        " unnest('{1 day, 8 days}'::interval[]) age"
+    )
+    store.pass_time("31 days")
+    store.tick()
+    left = "SELECT jobname FROM cron.job_run_details JOIN cron.job USING (jobid) ORDER BY 1"
+    assert store.column(left) == ["puller:postgres", "theirs", "theirs"]
+    assert store.value("SELECT count(*) FROM puller.pulls") == 1

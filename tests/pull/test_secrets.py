@@ -1,0 +1,182 @@
+import json
+import stat
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from puller import install
+from puller.core.errors import PullerError
+from puller.core.redact import Redactor
+from tests.support.postgres import Postgres
+from tests.support.stage import Stage, json_answer
+from tests.support.store import Store
+
+SECRET = "s3cr3t-Value_9"
+LOUD = {
+    "shared_preload_libraries": "pg_cron,pg_stat_statements,auto_explain",
+    "log_statement": "all",
+    "log_min_duration_statement": "0",
+    "log_parameter_max_length_on_error": "-1",
+    "pg_stat_statements.track": "all",
+    "auto_explain.log_min_duration": "0",
+    "auto_explain.log_nested_statements": "on",
+    "auto_explain.log_verbose": "on",
+}
+
+
+def cleaned(tree, **options):
+    return json.loads(Redactor(**options).clean(tree, set()))
+
+
+@pytest.mark.parametrize(
+    "tree",
+    [
+        {"headers": {"Authorization": f"Bearer {SECRET}"}},
+        {"headers": {"set-cookie": [f"sid={SECRET}; Path=/"], "X-Buyer-Token": SECRET}},
+        {"body": {"client_secret": SECRET, "apiKey": {"live": SECRET}, "PASSWORD": SECRET}},
+        {"headerParameters": {"parameters": [{"name": "X-API-Key", "value": SECRET}]}},
+        {"url": f"https://example.com/a?x=1&api_key={SECRET}&y=2"},
+        {"url": f"https://example.com/a?key={SECRET}"},
+        {"url": f"postgres://me:{SECRET}@example.com/db"},
+        {"url": f"https://hooks.slack.com/services/T0/B0/{SECRET}"},
+        {"jsonHeaders": json.dumps({"x": json.dumps({"access_token": SECRET})})},
+        {"jsonBody": f'={{\n  "password"  :  "{SECRET}"\n}}'},
+        {"jsCode": f"const apiKey  = '{SECRET}';"},
+        {"command": f"curl -H 'Authorization: Basic {SECRET}' example.com"},
+        {"note": f"Use Bearer {SECRET} for now"},
+        {"cookie": f"a=b; sid={SECRET}", "error": {"message": f"Unknown session {SECRET}."}},
+        {"resumeToken": SECRET * 2, "link": f"https://example.com/{SECRET * 2}/go"},
+    ],
+)
+def test_a_credential_is_removed(tree):
+    assert SECRET not in json.dumps(cleaned(tree))
+
+
+@pytest.mark.parametrize(
+    "tree",
+    [
+        {"leadid_token": SECRET, "xxTrustedFormToken": SECRET, "tokens_used": 5, "token": None},
+        {"field_data": [{"name": "email", "values": ["a@example.com"]}], "key": "F-1"},
+        {"url": f"https://example.com/?leadid_token={SECRET}&monkey=1"},
+        {"message": "My secret: I like solar. Bearer Johnson sent me at 12:30."},
+        {"data": {"resultData": {"runData": {"Token": [{"startTime": 1}]}}}},
+    ],
+)
+def test_what_only_resembles_a_credential_stays(tree):
+    assert cleaned(json.loads(json.dumps(tree))) == tree
+
+
+def test_a_weak_password_takes_no_lead_data_with_it():
+    tree = {"password": "solar", "interest": "solar", "error": {"message": "solar is too short"}}
+    assert cleaned(tree) == {
+        "password": "[redacted]",
+        "interest": "solar",
+        "error": {"message": "[redacted] is too short"},
+    }
+
+
+def test_parameters_added_names_and_our_own_key_are_removed_before_storing(store, n8n, postgres):
+    store.set("secret_names", "ssn, Partner Code")
+    id = n8n.add("error")
+    header = {"name": "Authorization", "value": f"Token {SECRET}"}
+    n8n.executions[id]["workflowData"]["nodes"][1]["parameters"] = {"headers": [header]}
+    n8n.executions[id]["data"]["resultData"]["error"]["message"] = f"401: {SECRET} is revoked"
+    n8n.add(items=[{"SSN": "078-05-1120", "partner_code": "P-77123", "echo": n8n.key}])
+    store.tick()
+    dump = postgres.dump(store.dsn)
+    assert [text for text in (SECRET, "078-05-1120", "P-77123", n8n.key) if text in dump] == []
+    assert (
+        store.value("SELECT max(error_message) FROM puller.executions")
+        == "401: [redacted] is revoked"
+    )
+
+
+@pytest.mark.parametrize("host", ["plpy"])
+def test_no_secret_reaches_a_dump_the_log_the_statistics_or_the_wal(recording, host):
+    tokens = [execution["data"]["resumeToken"] for execution in recording.executions.values()]
+    with Postgres(LOUD) as server, Store(server.create_database()) as store:
+        store.conn.execute("CREATE EXTENSION pg_stat_statements")
+        install.install(store)
+        store.ok("source", "add", "main", "--url", recording.url, input=recording.key)
+        store.ok("config", "set", "heartbeat_url", input=f"{recording.url}/ping/{SECRET}")
+        store.catch_up()
+        store.backfill()
+        recording.fault = lambda _: json_answer({"message": f"no {recording.key}"}, 400)
+        with pytest.raises(PullerError) as raised:
+            store.tick()
+
+        root_key = Path(store.value("SELECT root_key_file FROM puller._install"))
+        assert stat.S_IMODE(root_key.stat().st_mode) == 0o600
+        places = {
+            "dump": server.dump(store.dsn),
+            "log": server.log(),
+            "statistics": " ".join(store.column("SELECT query FROM pg_stat_statements")),
+            "error": str(raised.value),
+        }
+        assert "marcus.pellam" in places["dump"]
+        assert "marcus.pellam" in places["log"]
+        ours = [recording.key, SECRET, root_key.read_text()]
+        for place, text in places.items():
+            assert not [s for s in (*ours, "CANARY-SECRET-7f3a", *tokens) if s in text], place
+        for segment in (server.folder / "data/pg_wal").glob("0*"):
+            assert recording.key.encode() not in segment.read_bytes()
+
+
+def test_editing_a_row_cannot_send_the_key_elsewhere(store, n8n, host):
+    with Stage().serving() as elsewhere:
+        store.conn.execute(
+            "UPDATE puller._sources SET url = %s,"
+            " outline = jsonb_set(outline, '{url}', to_jsonb(%s::text))",
+            [elsewhere.url] * 2,
+        )
+        if host == "plpy":
+            assert store.tick()["outcome"] == "ok"
+            store.ok("source", "set-key", "main", input=n8n.key)
+        else:
+            with pytest.raises(PullerError, match="was not sent"):
+                store.tick()
+        assert elsewhere.requests == []
+
+
+@pytest.mark.parametrize("host", ["plpy"])
+@pytest.mark.parametrize("role", ["puller_reader", "puller_operator"])
+def test_the_roles_can_do_their_job_and_no_more(store, n8n, role):
+    n8n.add("error")
+    store.tick()
+    views = store.column(
+        r"SELECT viewname FROM pg_views WHERE schemaname = 'puller' AND viewname !~ '^_'"
+    )
+    store.conn.execute(f"SET ROLE {role}")
+    assert sum(len(store.rows(f"SELECT * FROM puller.{view}")) for view in views) > 0
+
+    operate = ["CALL puller.catch_up()", "SELECT puller.ack(id) FROM puller.needs_you"]
+    refused = [
+        "SELECT * FROM puller._secrets",
+        "SELECT puller._secret('source:main')",
+        "UPDATE puller.sources SET url = 'http://127.0.0.1:1'",
+        "INSERT INTO puller.events (type, occurred_at, data) VALUES ('sold', now(), '{}')",
+        "SELECT puller._store('main', '[]', '', '{}', NULL)",
+        "SELECT puller._root_key(NULL, '/tmp')",
+    ]
+    for statement in refused + (operate if role == "puller_reader" else []):
+        with pytest.raises(psycopg.errors.InsufficientPrivilege):
+            store.conn.execute(statement)
+    if role == "puller_operator":
+        store.conn.execute("SET debug_print_plan = on; SET client_min_messages = log")
+        for statement in operate:
+            store.conn.execute(statement)
+        assert store.alarms() == []
+        assert not [line for line in store.lines if "_secret" in line]
+
+
+def test_nothing_is_granted_to_public(store):
+    granted = store.column(
+        "SELECT name FROM ("
+        " SELECT relname, relacl FROM pg_class WHERE relnamespace = 'puller'::regnamespace"
+        " UNION ALL SELECT proname, coalesce(proacl, acldefault('f', proowner)) FROM pg_proc"
+        " WHERE pronamespace = 'puller'::regnamespace"
+        " UNION ALL SELECT nspname, nspacl FROM pg_namespace WHERE nspname = 'puller'"
+        ") objects (name, acl), aclexplode(acl) WHERE grantee = 0"
+    )
+    assert granted == []
