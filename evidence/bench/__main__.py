@@ -1,0 +1,43 @@
+"""scripts/bench. A missed target is a figure to report, so only a broken run exits non-zero."""
+
+from tests.support.postgres import Postgres
+from tests.support.real_n8n import RealN8n
+
+from .. import command, markdown
+from ..dlt_process import dlt_version
+from .history import history
+from .lab import NO_PRUNING, Lab, Row
+from .speed import backfill, rules, scale
+from .traffic import idle, large
+
+PARTS = {part.__name__: part for part in (backfill, rules, idle, large, scale, history)}
+VERDICTS = {True: "met", False: "**missed**", None: ""}
+
+
+def main() -> None:
+    parser = command.parser("scripts/bench", PARTS)
+    parser.add_argument("--rounds", type=int, default=3, metavar="N", help="by default, 3")
+    arguments = parser.parse_args()
+    if arguments.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    command.isolate()
+
+    rows: list[Row] = []
+    with RealN8n(env=NO_PRUNING) as n8n, Postgres({"fsync": "on"}) as postgres:
+        lab = Lab(n8n, postgres, arguments.rounds)
+        try:
+            for name in arguments.parts or PARTS:
+                with command.announced(name):
+                    rows.extend(PARTS[name](lab))
+        finally:
+            cells = ((row.work, row.target, row.measured, VERDICTS[row.met]) for row in rows)
+            print(markdown.table(("Work", "Target", "Measured", "Result"), cells))
+            print(f"\n{markdown.provenance(f'n8n {n8n.release}', dlt_version())}")
+            print(
+                f"Ratios are medians over {arguments.rounds} round(s), and memory is the highest "
+                "peak. A KB is 1,000 bytes, and an MB 1,000,000."
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,129 @@
+"""One timed run of each way to get all executions out of n8n. Each checks that it got them all."""
+
+import math
+import re
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import requests
+
+from puller.hosts.psycopg import Psycopg
+from tests.support.store import PULLER, Store
+
+from ..dlt_process import dlt_process
+from ..stores import database, new_store
+from .lab import Lab
+
+SAMPLE_SECONDS = 0.01
+PAGE_ROWS = 250
+SCHEMA_BYTES = """
+    SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class
+    WHERE relkind = 'r' AND relnamespace::regnamespace::text LIKE %s
+"""
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    megabytes: float = 0
+    stored_bytes: int = 0
+    requests: int = 0
+    events: int = 0
+
+
+def floor(lab: Lab) -> Run:
+    """Download and discard. Only the end of a page is read, for its cursor."""
+    query = {"includeData": "true", "limit": str(PAGE_ROWS)}
+    headers = {"X-N8N-API-KEY": lab.n8n.key, "Accept-Encoding": "gzip"}
+    pages = 0
+    started = time.perf_counter()
+    with requests.Session() as session:
+        while True:
+            reply = session.get(f"{lab.n8n.url}/api/v1/executions", params=query, headers=headers)
+            reply.raise_for_status()
+            body = b"".join(reply.iter_content(2**20))
+            pages += 1
+            if not (cursor := re.search(rb'"nextCursor":"([^"]+)"}$', body[-200:])):
+                break
+            query["cursor"] = cursor[1].decode()
+    seconds = time.perf_counter() - started
+    _expect("The floor's pages", pages, math.ceil(_held(lab) / PAGE_ROWS))
+    return Run(seconds, requests=pages)
+
+
+def dlt(lab: Lab) -> Run:
+    with database(lab.postgres) as dsn, Psycopg(dsn) as db:
+        lab.postgres.execute("CHECKPOINT")
+        with dlt_process(lab.n8n, dsn, "once") as process:
+            run = _watch(process.pid, "VmHWM", process.wait)
+        _expect("dlt's rows", db.value("SELECT count(*) FROM n8n.executions"), _held(lab))
+        return replace(run, stored_bytes=db.value(SCHEMA_BYTES, "n8n%"))
+
+
+def backfill(lab: Lab, *, rules: bool = False) -> Run:
+    """`puller backfill` from start to exit, with the peak resident memory of its process."""
+    with new_store(lab.postgres, lab.n8n, rules=rules) as store:
+        lab.postgres.execute("CHECKPOINT")
+        command = [PULLER, "backfill", "--dsn", store.dsn]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+            run = _watch(process.pid, "VmHWM", process.wait)
+        _expect("The backfill's exit code", process.returncode, 0)
+        return _with_outcome(run, lab, store)
+
+
+def catch_up(lab: Lab) -> Run:
+    """In a new backend, as under pg_cron. Its own memory leaves out shared buffers and code."""
+    with new_store(lab.postgres, lab.n8n) as store, Psycopg(store.dsn) as job:
+        job.conn.execute("RESET ALL")
+        lab.postgres.execute("CHECKPOINT")
+        pid = job.conn.info.backend_pid
+        run = _watch(pid, "RssAnon", lambda: job.conn.execute("CALL puller.catch_up()"))
+        return _with_outcome(run, lab, store)
+
+
+def _with_outcome(run: Run, lab: Lab, store: Store) -> Run:
+    whole = store.value("SELECT count(*) FROM puller.executions WHERE payload_missing IS NULL")
+    _expect("Executions stored whole", whole, _held(lab))
+    return replace(
+        run,
+        stored_bytes=store.value(SCHEMA_BYTES, "puller"),
+        requests=store.value("SELECT sum(requests) FROM puller.pulls"),
+        events=store.value("SELECT count(*) FROM puller.lead_events"),
+    )
+
+
+def _watch(pid: int, field: str, work: Callable[[], object]) -> Run:
+    """Time the work, and keep the highest value of one field of the process's status.
+
+    wait4 would not do: a child's peak there starts at the size of its parent.
+    """
+    kibibytes: list[int] = []
+    done = threading.Event()
+
+    def sample() -> None:
+        while not done.wait(SAMPLE_SECONDS):
+            with suppress(OSError):
+                status = Path(f"/proc/{pid}/status").read_text()
+                kibibytes.extend(map(int, re.findall(rf"{field}:\s*(\d+)", status)))
+
+    threading.Thread(target=sample, daemon=True).start()
+    started = time.perf_counter()
+    try:
+        work()
+    finally:
+        done.set()
+    return Run(time.perf_counter() - started, max(kibibytes) * 1024 / 1e6)
+
+
+def _held(lab: Lab) -> int:
+    return int(lab.n8n.sql("SELECT count(*) FROM execution_entity")[0]["count"])
+
+
+def _expect(what: str, actual: int, expected: int) -> None:
+    if actual != expected:
+        raise RuntimeError(f"{what}: expected {expected}, and got {actual}")
