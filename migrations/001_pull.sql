@@ -1,4 +1,7 @@
 -- Names that begin with an underscore are private. Users read the views in sql/.
+--
+-- Every key holds `source`, but the keys of large tables do not begin with it. These tables grow
+-- faster than their statistics, and the planner then takes `source = x` alone for selective.
 
 CREATE TABLE puller._install (
     single boolean PRIMARY KEY DEFAULT true CONSTRAINT there_is_one_install CHECK (single),
@@ -101,10 +104,13 @@ CREATE TABLE puller._queue (
     error text,
     noticed_at timestamptz NOT NULL DEFAULT clock_timestamp(),
     checked_at timestamptz NOT NULL DEFAULT clock_timestamp(),
-    PRIMARY KEY (source, execution_id)
+    PRIMARY KEY (execution_id, source)
 );
--- The oldest ids of one workflow: _queued and pull_state.
-CREATE INDEX _queue_by_workflow ON puller._queue (source, workflow_id, execution_id);
+-- _workflows_due, _queued and pull_state.
+CREATE INDEX _queue_by_workflow ON puller._queue (workflow_id, source);
+-- Open and failing ids, however long the backlog: rechecks, gaps and execution_stuck.
+CREATE INDEX _queue_unsettled ON puller._queue (workflow_id, source)
+    WHERE phase <> 'ended' OR attempts > 0;
 
 -- Ranges of ids that n8n has issued and never shown. They do not overlap.
 CREATE TABLE puller._holes (
@@ -131,7 +137,7 @@ CREATE TABLE puller._lost (
     workflow_id text NOT NULL,
     status text NOT NULL,
     started_at timestamptz,      -- null unless it had ended, as a resume may change it
-    PRIMARY KEY (source, execution_id, workflow_id)
+    PRIMARY KEY (execution_id, source, workflow_id)
 );
 
 CREATE TABLE puller._definitions (
@@ -164,14 +170,14 @@ CREATE TABLE puller._executions (
     error_message text,
     payload json,                -- json is a fifth smaller than jsonb, and quicker to write
     CONSTRAINT an_execution_is_stored_once
-        UNIQUE NULLS NOT DISTINCT (source, execution_id, workflow_id, started_at)
+        UNIQUE NULLS NOT DISTINCT (execution_id, source, workflow_id, started_at)
 );
 -- Logical replication needs an identity for updates, and the key above has a nullable column.
 ALTER TABLE puller._executions REPLICA IDENTITY FULL;
 -- One workflow through time: its habit, its usual duration, and derivation.
-CREATE INDEX _executions_by_workflow ON puller._executions (source, workflow_id, ran_at);
+CREATE INDEX _executions_by_workflow ON puller._executions (workflow_id, source, ran_at);
 -- _retry_family.
-CREATE INDEX _executions_by_retry ON puller._executions (source, retry_of)
+CREATE INDEX _executions_by_retry ON puller._executions (retry_of, source)
     WHERE retry_of IS NOT NULL;
 -- gaps.
 CREATE INDEX _executions_incomplete ON puller._executions (source) WHERE missing <> 'expired';
@@ -195,7 +201,7 @@ CREATE TABLE puller._events (
     lead_key text,
     rule_id text,
     data jsonb NOT NULL,
-    CONSTRAINT an_event_is_written_once UNIQUE (source, key, owner)
+    CONSTRAINT an_event_is_written_once UNIQUE (key, source, owner)
 );
 -- One lead's timeline.
 CREATE INDEX _events_by_lead ON puller._events (lead_key) WHERE lead_key IS NOT NULL;

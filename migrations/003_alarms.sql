@@ -8,11 +8,11 @@ CREATE TABLE puller._incidents (
     occurred_at timestamptz NOT NULL DEFAULT clock_timestamp(),
     detail text,
     open boolean NOT NULL DEFAULT true,
-    PRIMARY KEY (source, execution_id, kind, workflow_id, subject)
+    PRIMARY KEY (execution_id, source, kind, workflow_id, subject)
 );
 -- Recounting one group.
 CREATE INDEX _incidents_open
-    ON puller._incidents (source, kind, workflow_id, subject, occurred_at) WHERE open;
+    ON puller._incidents (workflow_id, subject, kind, source, occurred_at) WHERE open;
 
 -- Open incidents by group, kept by a trigger, so that needs_you does not slow with history.
 CREATE TABLE puller._incident_totals (

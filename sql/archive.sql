@@ -5,21 +5,24 @@
 -- Returns the number of events, and the places in `records` of those that were new to us.
 CREATE OR REPLACE FUNCTION puller._store(
     src text, records jsonb, payloads text, definitions jsonb, ceiling bigint
-) RETURNS jsonb LANGUAGE plpgsql AS $$
+) RETURNS jsonb LANGUAGE plpgsql
+SET enable_seqscan = off SET plan_cache_mode = force_generic_plan SET jit = off AS $$
 DECLARE
-    offered puller._record[] := ARRAY(
+    fetched puller._record[] := ARRAY(
         SELECT r FROM jsonb_populate_recordset(NULL::puller._record, records) r
-        WHERE phase <> 'active');
-    ids bigint[] := ARRAY(SELECT id FROM unnest(offered));
+        WHERE phase <> 'active' ORDER BY id);
+    lines text[] := string_to_array(payloads, E'\n');
+    ids bigint[] := ARRAY(SELECT id FROM unnest(fetched));
+    offered puller._record[];
     written puller._record[];
     appended bigint[];
     changed bigint;
 BEGIN
-    PERFORM puller._see(src, records);
+    PERFORM puller._see(src, records, storing => true);
 
     -- _see keeps no stale snapshot in the queue, and the newest snapshot replaces older ones.
     offered := ARRAY(
-        SELECT r FROM unnest(offered) r WHERE phase = 'ended' OR (
+        SELECT r FROM unnest(fetched) r WHERE phase = 'ended' OR (
             EXISTS (SELECT FROM puller._queue WHERE source = src AND execution_id = r.id)
             AND NOT EXISTS (
                 SELECT FROM puller._executions e
@@ -42,7 +45,7 @@ BEGIN
         SELECT src, id, workflow_id, status, phase = 'ended', mode, retry_of, started_at,
                stopped_at, first_run_at, definition, bytes, missing, error_node, error_message,
                nullif(lines[place + 1], 'null')::json
-        FROM unnest(offered), string_to_array(payloads, E'\n') lines
+        FROM unnest(offered)
         ON CONFLICT ON CONSTRAINT an_execution_is_stored_once DO UPDATE SET
             first_run_at = excluded.first_run_at, definition = excluded.definition,
             bytes = excluded.bytes, missing = excluded.missing, error_node = excluded.error_node,
@@ -65,9 +68,9 @@ BEGIN
     SELECT coalesce(array_agg(execution_id), '{}') INTO appended FROM logged;
 
     -- An unreadable execution stays queued, in case n8n gives its data after all.
-    ids := ARRAY(SELECT id FROM jsonb_populate_recordset(NULL::puller._record, records)
-                 WHERE missing IS DISTINCT FROM 'unreadable');
-    DELETE FROM puller._queue WHERE source = src AND execution_id = ANY (ids) AND phase = 'ended';
+    ids := ARRAY(SELECT id FROM unnest(fetched) WHERE missing IS DISTINCT FROM 'unreadable');
+    DELETE FROM puller._queue WHERE source = src AND execution_id = ANY (ARRAY(
+        SELECT id FROM unnest(fetched) WHERE phase = 'ended' AND id = ANY (ids)));
     UPDATE puller._queue SET due_at = NULL, attempts = 0, error = NULL
     WHERE source = src AND execution_id = ANY (ids);
 

@@ -6,10 +6,13 @@
 
 -- Take note of executions that n8n has shown. If they are a page of the unfiltered listing, it
 -- passed over the ids from listed_from up to, and without, listed_below.
--- Returns the ids that were news.
+-- Returns the ids that were news. With `storing`, the caller archives the ended ones at once.
+-- Like _store, it keeps its plans, and they must still use indexes when the tables have grown.
 CREATE OR REPLACE FUNCTION puller._see(
-    src text, sightings jsonb, listed_from bigint DEFAULT NULL, listed_below bigint DEFAULT NULL
-) RETURNS jsonb LANGUAGE plpgsql AS $$
+    src text, sightings jsonb, listed_from bigint DEFAULT NULL, listed_below bigint DEFAULT NULL,
+    storing boolean DEFAULT false
+) RETURNS jsonb LANGUAGE plpgsql
+SET enable_seqscan = off SET plan_cache_mode = force_generic_plan SET jit = off AS $$
 DECLARE
     seen puller._sighting[] := ARRAY(
         SELECT DISTINCT ON (id) s FROM jsonb_populate_recordset(NULL::puller._sighting, sightings) s);
@@ -64,7 +67,7 @@ BEGIN
                                         retry_of, started_at, stopped_at, wait_till, due_at)
         SELECT src, id, workflow_id, status, phase, mode, retry_of, started_at, stopped_at,
                wait_till, CASE WHEN phase <> 'active' THEN clock_timestamp() END
-        FROM unnest(seen) WHERE id <> ALL (held)
+        FROM unnest(seen) WHERE id <> ALL (held) AND NOT (storing AND phase = 'ended')
         ON CONFLICT (source, execution_id) DO UPDATE SET
             status = excluded.status, phase = excluded.phase, started_at = excluded.started_at,
             stopped_at = excluded.stopped_at, wait_till = excluded.wait_till,

@@ -16,7 +16,7 @@ LANGUAGE sql STABLE AS $$
     WITH queue AS NOT MATERIALIZED (
         SELECT execution_id AS id, workflow_id, status, mode, retry_of, started_at, stopped_at,
                wait_till, attempts, coalesce(due_at <= now(), false) AS due,
-               phase = 'ended' AND attempts = 0 AS untried
+               NOT (phase <> 'ended' OR attempts > 0) AS untried
         FROM puller._queue WHERE source = src AND workflow_id = workflow
     )
     SELECT jsonb_build_object('watermark', watermark, 'queued', (

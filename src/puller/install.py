@@ -10,7 +10,7 @@ from psycopg import sql
 
 from . import prerequisites
 from .core.errors import PullerError
-from .hosts.psycopg import PLANNING, Psycopg
+from .hosts.psycopg import Psycopg
 from .shipped import PACKAGE, ROOT
 
 # A view needs what it reads to exist, so these files of sql/ come after the others, in this order.
@@ -131,13 +131,12 @@ def _create_step(db: Psycopg) -> None:
         "return SD['host'].step(command, source)\n"
     )
     # client_min_messages: with debug_print_plan, a caller could otherwise be sent our parameters.
-    settings = {**PLANNING, "client_min_messages": "warning"}
     statement = sql.SQL(
         "CREATE OR REPLACE FUNCTION puller._step(command text, source text) RETURNS jsonb"
-        " LANGUAGE plpython3u SECURITY DEFINER SET search_path = pg_catalog, pg_temp {} AS {}"
+        " LANGUAGE plpython3u SECURITY DEFINER SET search_path = pg_catalog, pg_temp"
+        " SET client_min_messages = warning SET jit = off AS {}"
     )
-    clauses = (sql.SQL("SET {} = {}").format(sql.Identifier(k), v) for k, v in settings.items())
-    db.conn.execute(statement.format(sql.SQL(" ").join(clauses), body))
+    db.conn.execute(statement.format(body))
 
 
 def _read(path: Path) -> str:

@@ -13,9 +13,6 @@ from ..core.errors import PullerError
 T = TypeVar("T")
 
 LIBPQ_VARIABLES = ("PGHOST", "PGHOSTADDR", "PGPORT", "PGDATABASE", "PGUSER", "PGSERVICE")
-# Our statements are short, and our tables grow from nothing within one connection. A plan kept
-# from when they were empty would read them whole. puller._step runs with the same settings.
-PLANNING = {"jit": "off", "plan_cache_mode": "force_custom_plan"}
 
 
 def find_dsn(given: str | None) -> str:
@@ -53,8 +50,8 @@ class Psycopg(Database):
             **options,
         )
         self.conn.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
-        for name, value in {**PLANNING, "TimeZone": "UTC"}.items():
-            self.conn.execute("SELECT set_config(%s, %s, false)", [name, value])
+        # Compiling our statements would take longer than running them.
+        self.conn.execute("SET jit = off; SET TimeZone = 'UTC'; SET DateStyle = ISO")
 
     def __enter__(self) -> Self:
         return self
