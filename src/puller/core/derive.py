@@ -6,9 +6,10 @@ from typing import Any
 
 from . import values
 from .database import Database
-from .erase import ERASED, Eraser
+from .erase import Eraser
 from .lineage import Untraceable
 from .matching import PLACEHOLDER, Match, Rule, Value, find_matches
+from .mentions import ERASED
 from .parse import dump
 from .record import digest
 from .redact import REDACTED

@@ -3,27 +3,22 @@
 1. Find each mention of a key (mentions.py).
 2. Climb from it to the largest record that is about that person alone, such as a whole item or
    one row of a batch (ownership.py), and blank that.
-3. Blank what later nodes made of a blanked item, and the name that stood beside the key.
+3. Blank what later nodes made of a blanked item, and the name that stood beside the key
+   (remains.py).
 
 Nothing leaves a list, so every other item keeps its index and its lineage.
 """
 
 import base64
 import json
-import re
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from enum import IntEnum
 from typing import Any
 
-from . import ownership, values
-from .lineage import Lineage
-from .mentions import Tombstones, decode
+from . import ownership, remains, values
+from .mentions import ERASED, Tombstones, decode
 from .ownership import Part
-from .parse import dig
-
-ERASED = "[erased]"
 
 
 class Zone(IntEnum):
@@ -37,7 +32,6 @@ ZONES = {
     **dict.fromkeys(("json", "context", "customData"), Zone.RECORDS),
 }
 BY_NODE_NAME = ("runData", "pinData", "connections", "waitingExecution")
-NAME_FIELD = re.compile(r"(full|lead|contact|customer|first|last|sur)?[ _-]?name", re.I)
 
 
 class Eraser:
@@ -46,32 +40,55 @@ class Eraser:
     def __init__(self, salt: str, fingerprints: dict[str, int], key_fields: dict[str, str]) -> None:
         self.tombstones = Tombstones(salt, fingerprints)
         self.key_fields = key_fields
+        self._harmless: set[Any] = set()
 
     def erase(self, tree: Any, zone: Zone = Zone.FRAME) -> bool:
         """Change the tree in place, and say whether it changed."""
-        if not self.tombstones.fingerprints or not tree:
+        if not self.tombstones.fingerprints or not tree or not self._may_mention(tree):
             return False
         walk = _Walk(self.tombstones, self.key_fields)
         walk.visit(tree, zone, Part())
         if walk.changed:
-            walk.blank_names()
-            walk.blank_descendants(tree)
+            remains.blank_names(walk.names, walk.texts)
+            remains.blank_descendants(tree, walk.has_others)
         return walk.changed
+
+    def _may_mention(self, tree: Any) -> bool:
+        """Most payloads mention nobody erased, and most texts repeat. This spares them the walk."""
+        if len(self._harmless) > 20_000:
+            self._harmless.clear()
+        pending = [tree]
+        while pending:
+            node = pending.pop()
+            if type(node) is dict:
+                if _is_file(node):
+                    return True
+                pending += [*node, *node.values()]
+            elif type(node) is list:
+                pending += node
+            elif type(node) in (str, int, float) and node not in self._harmless:
+                if self.tombstones.may_mention(decode(text := values.text(node))):
+                    return True
+                if len(text) < 2000:
+                    self._harmless.add(node)
+        return False
 
 
 class _Walk:
+    """One pass over a tree, from the leaves up."""
+
     def __init__(self, tombstones: Tombstones, key_fields: dict[str, str]) -> None:
         self.tombstones = tombstones
         self.key_fields = key_fields
         self.changed = False
-        self._names: set[str] = set()
-        self._texts: list[tuple[Any, Any]] = []  # where a bare name could be the person's
+        self.names: set[str] = set()  # that stood beside the person's key
+        self.texts: list[tuple[Any, Any]] = []  # where a bare name could be the person's
 
     def visit(self, node: Any, zone: Zone, whole: Part) -> None:
         """Note in `whole` who is in the node. If that is the person alone, the caller blanks it."""
         if zone and type(node) is dict:
             self._drop_keys(node)
-        texts_before = len(self._texts)
+        texts_before = len(self.texts)
         is_form = zone is Zone.RECORDS and type(node) is list and ownership.is_form(node)
         parts = dict(self._parts(node, whole, is_form))
         for key, part in parts.items():
@@ -84,17 +101,25 @@ class _Walk:
 
         whole.others = any(part.others for part in parts.values())
         if whole.others and zone is Zone.RECORDS and ownership.is_about_person(parts) is False:
-            del self._texts[texts_before:]  # a name in here is a namesake's
-        share: list[Any] | None = [key for key, part in parts.items() if part.person]
-        if not share:
-            return
+            del self.texts[texts_before:]  # a name in here is a namesake's
+        if any(part.person for part in parts.values()):
+            self._blank_share(node, parts, zone, is_form, whole)
+
+    def has_others(self, entry: dict[str, Any]) -> bool:
+        self.visit(entry, Zone.FRAME, whole := Part())
+        return whole.others
+
+    def _blank_share(
+        self, node: Any, parts: dict[Any, Part], zone: Zone, is_form: bool, whole: Part
+    ) -> None:
         self.changed = True
+        share: list[Any] | None = [key for key, part in parts.items() if part.person]
         if zone is Zone.RECORDS and type(node) is list and not is_form:
             share = ownership.share_of_list(node, parts)
         elif zone is Zone.RECORDS:
             share = ownership.share_of_record(parts)
-            if ownership.is_about_person(parts):
-                self._note_name(node, parts)
+            if not is_form and ownership.is_about_person(parts):
+                self.names |= remains.full_names(node)
 
         whole.others = share is not None
         if share is None:
@@ -125,7 +150,7 @@ class _Walk:
 
     def _read(self, node: Any, key: Any, zone: Zone, part: Part) -> None:
         text = decode(values.text(node[key]))
-        is_file = key == "data" and "mimeType" in node and type(node[key]) is str
+        is_file = key == "data" and _is_file(node)
         if is_file:
             with suppress(ValueError):
                 text = base64.b64decode(node[key], validate=True).decode(errors="replace")
@@ -136,7 +161,7 @@ class _Walk:
             elif not is_file:
                 part.others = True
         if zone and type(node[key]) is str:
-            self._texts.append((node, key))
+            self.texts.append((node, key))
 
     def _blanked(self, value: Any, part: Part) -> Any:
         if type(value) is dict:
@@ -163,48 +188,7 @@ class _Walk:
                 text, done = text[:start] + ERASED + text[min(end, done) :], start
         return text
 
-    def _note_name(self, record: Any, parts: dict[Any, Part]) -> None:
-        names = {
-            (match[1] or "").lower(): record[key].strip()
-            for key, part in parts.items()
-            if type(record[key]) is str and (match := NAME_FIELD.fullmatch(part.name))
-        }
-        last = names.pop("last", None) or names.pop("sur", "")
-        joined = f"{names.pop('first', '')} {last}".strip()
-        self._names |= {name for name in (joined, *names.values()) if " " in name}
 
-    def blank_names(self) -> None:
-        for name in sorted(self._names, reverse=True):
-            pattern = re.compile(rf"(?<![\w-]){re.escape(name)}(?![\w-])", re.I)
-            for node, key in self._texts:
-                if type(dig(node, key)) is str:
-                    node[key] = pattern.sub(ERASED, node[key])
-
-    def blank_descendants(self, payload: Any) -> None:
-        """What a node made of the person's item alone, such as a lookup's answer, is theirs too."""
-        lineage = Lineage(payload)
-        blanked = []
-        for node, run in lineage.in_order():
-            items = lineage.all_outputs(node, run)
-            if len(items) == 1 and len(lineage.inputs(node, run)) > 1:
-                continue  # n8n pairs a summary of many items with the first of them
-            parents = {item: tuple(lineage.parents(item)) for item in items}
-            children = Counter(parents.values())
-            for item, its in parents.items():
-                if len(its) == children[its] == 1 and lineage.json(its[0]) == {ERASED: True}:
-                    entry = lineage.entry(item)
-                    self.visit([entry], Zone.FRAME, whole := Part())
-                    if type(entry) is dict and not whole.others:
-                        blanked.append(entry.get("json"))
-                        _blank_item(entry)
-        # An execution that failed or waits holds a second copy of its next node's input.
-        for waiting in dig(payload, "data", "executionData", "nodeExecutionStack") or ():
-            for entries in dig(waiting, "data", "main") or ():
-                for entry in entries or ():
-                    if type(entry) is dict and entry.get("json") in blanked:
-                        _blank_item(entry)
-
-
-def _blank_item(entry: dict[str, Any]) -> None:
-    entry["json"] = {ERASED: True}
-    entry.pop("binary", None)
+def _is_file(node: dict[str, Any]) -> bool:
+    """Unless n8n keeps files on disk, their content is here in base64."""
+    return "mimeType" in node and type(node.get("data")) is str

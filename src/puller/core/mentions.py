@@ -13,6 +13,8 @@ from urllib.parse import unquote
 
 from . import values
 
+ERASED = "[erased]"
+
 LOCAL = r"[\w\u0300-\u036f.+'-]"
 EMAIL = re.compile(rf"(?<!{LOCAL}){LOCAL}{{1,64}}+@[\w-]+(?:\.[\w-]+)*")
 PHONE = re.compile(r"\+?\(?\d(?:[ ().\u00a0\u2010-\u2013-]{0,3}\d){6,}")
@@ -55,10 +57,20 @@ class Tombstones:
         """In decoded text. `holds` is the kind of key that its field is for, if any."""
         if holds and text.strip():
             key = (values.phone(text) or text) if holds == "phone" else text
-            erased = self._has(*_canonical(key))
-            if erased or (holds == "text" and "@" not in text):
-                return [Mention(0, len(text), holds, erased)]
-        return [*self.emails(text), *self._phones(text, holds), *self._phrases(text)]
+            if self._has(*_canonical(key)):
+                return [Mention(0, len(text), holds, True)]
+        found = [*self.emails(text), *self._phones(text, holds)]
+        if holds == "text" and text.strip():  # another key, even if it begins like an erased one
+            return found or [Mention(0, len(text), holds, False)]
+        for phrase in self._phrases(text):
+            # An unusual address is a text key, and its end looks like somebody else's email.
+            found = [m for m in found if not phrase.start <= m.start < m.end <= phrase.end]
+            found.append(phrase)
+        return found
+
+    def may_mention(self, text: str) -> bool:
+        """Whether `mentions` could find an erased person in this text, whatever its field."""
+        return self._has(*_canonical(text)) or any(m.erased for m in self.mentions(text, "phone"))
 
     def emails(self, text: str) -> Iterator[Mention]:
         for match in EMAIL.finditer(text) if "@" in text else ():

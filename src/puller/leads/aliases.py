@@ -6,9 +6,8 @@ from typing import Any
 
 from ..core import values
 from ..core.derive import Trouble, read
-from ..core.erase import ERASED
 from ..core.matching import Match
-from ..core.mentions import EMAIL, PHONE
+from ..core.mentions import EMAIL, ERASED, PHONE
 from ..core.ownership import part_named
 
 

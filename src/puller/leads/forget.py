@@ -93,9 +93,9 @@ def carry_out(db: Psycopg, erasure: Erasure) -> None:
 
 def _eraser(db: Psycopg, keys: set[str]) -> Eraser:
     """Of these keys only."""
-    eraser = archive.eraser(db)
-    eraser.tombstones = Tombstones.of(eraser.tombstones.salt, keys)
-    return eraser
+    stored = db.call("_tombstones")
+    fingerprints = Tombstones.of(stored["salt"], keys).fingerprints
+    return Eraser(stored["salt"], fingerprints, stored["key_fields"])
 
 
 def _erase(eraser: Eraser, row: Row) -> bool:

@@ -14,8 +14,8 @@ from ..hosts.psycopg import Psycopg
 def normalise(typed: str) -> str:
     """The key that a person most likely means by this text."""
     text = typed.strip().strip('<>"').removeprefix("mailto:").removeprefix("tel:")
-    if "@" in text:
-        return values.email(text) or text
+    if "@" in text:  # perhaps as "Name <address>", or with a phone keyboard's apostrophe
+        return values.email(text.rpartition("<")[2].replace("\u2019", "'")) or text
     return (values.phone(text) if PHONE.fullmatch(text) else None) or text
 
 
@@ -24,7 +24,7 @@ def find_key(db: Psycopg, typed: str) -> str | None:
     key = normalise(typed)
     if not key:
         raise PullerError("The key is empty. Give an email address, a phone number or a text key.")
-    forms = [typed.strip(), key, normalize("NFC", key), normalize("NFD", key)]
+    forms = [typed.strip(), values.lower(typed), key, normalize("NFC", key), normalize("NFD", key)]
     for form in forms:
         if db.value("SELECT true FROM puller.events WHERE lead_key = %s LIMIT 1", form):
             return form

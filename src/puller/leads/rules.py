@@ -5,15 +5,17 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import normalize
 
 import psycopg
 
 from ..core.derive import Derivation, derive_next, turn
-from ..core.erase import ERASED
 from ..core.errors import PullerError
 from ..core.lineage import Lineage
 from ..core.matching import PLACEHOLDER, Rule
+from ..core.mentions import ERASED
 from ..core.parse import dig
+from ..core.values import INVISIBLE
 from ..hosts.psycopg import Psycopg
 from ..suggest import closest, nearest
 from . import archive
@@ -55,9 +57,7 @@ def check(db: Psycopg, rules: list[Rule]) -> Iterator[Doubt]:
             names["from"] = [n for n in unknown if n != rule["node"]], nodes
         for field, (given, valid) in names.items():
             for name in given:
-                text = f'{label}, {field}: "{name}" has not been seen.{nearest(name, valid)}'
-                # A workflow that has yet to run is unknown, and is often named like its siblings.
-                yield Doubt(text, bool(closest(name, valid, 0.8 if field == "workflow" else 0.6)))
+                yield _doubt(label, field, name, valid)
 
 
 def preview(db: Psycopg, rules: list[Rule], most: int) -> tuple[list[Any], list[Any]]:
@@ -105,6 +105,20 @@ def item_paths(db: Psycopg, source: str, workflow_id: str) -> dict[tuple[str, in
                 if item.item < 10 and not dig(lineage.json(item), PLACEHOLDER):
                     paths[node, item.output].update(_paths(lineage.json(item), "$", 6))
     return paths
+
+
+def _doubt(label: str, field: str, name: str, valid: set[str]) -> Doubt:
+    text = f'{label}, {field}: "{name}" has not been seen.'
+    if twin := next((other for other in valid if _looks(other) == _looks(name)), None):
+        cause = "They differ only in spaces or in how a letter is encoded, so copy it from n8n."
+        return Doubt(f'{text} Did you mean "{twin}"? {cause}', typo=True)
+    # A workflow that has yet to run is unknown, and is often named like its siblings.
+    likeness = 0.8 if field == "workflow" else 0.6
+    return Doubt(text + nearest(name, valid), typo=bool(closest(name, valid, likeness)))
+
+
+def _looks(name: str) -> list[str]:
+    return normalize("NFKC", name).translate(INVISIBLE).split()
 
 
 def _paths(value: Any, path: str, depth: int) -> Iterator[str]:
