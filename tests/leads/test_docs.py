@@ -1,0 +1,83 @@
+"""The SQL and the TOML of the manual, run as they stand on the recorded network."""
+
+import re
+from collections import Counter
+from datetime import timedelta
+from decimal import Decimal
+
+from tests.support.store import ROOT
+
+from .flows import leads
+from .network import LEADS
+
+QUERIES = dict(
+    re.findall(
+        r"^## (.*)\n(?s:.*?)```sql\n((?s:.*?))```", (ROOT / "docs/queries.md").read_text(), re.M
+    )
+)
+RULES = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/rules.md").read_text(), re.S)
+
+
+def reached(*events):
+    return {key for key, lead in LEADS.items() if set(events) & set(lead["events"])}
+
+
+def by_source(keys):
+    return Counter(LEADS[key]["fields"]["source"] for key in keys)
+
+
+def test_new_leads_are_counted_by_source_and_day(network):
+    rows = network.rows(QUERIES["New leads by source and day"])
+    assert {str(row["day"]) for row in rows} == {"2026-12-31"}
+    assert {row["source"]: row["leads"] for row in rows} == by_source(LEADS)
+
+
+def test_funnel_counts_each_lead_once_a_step(network):
+    rows = [tuple(row.values()) for row in network.rows(QUERIES["The funnel"])]
+    assert rows == [(s, len(reached(s))) for s in ("received", "validated", "routed", "sold")]
+
+
+def test_revenue_is_net_of_returns_and_repeated_postbacks(network):
+    revenue = {row["buyer"]: row["revenue"] for row in network.rows(QUERIES["Revenue by buyer"])}
+    expected = Counter()
+    for lead in LEADS.values():
+        if lead["status"] == "sold":
+            expected[lead["fields"]["buyer"]] += Decimal(str(lead["fields"]["price"]))
+    assert revenue == expected
+    assert sum(revenue.values()) == Decimal("1353.00")
+
+
+def test_valid_leads_never_routed_are_listed(network):
+    keys = network.column(QUERIES["Valid leads never routed"])
+    assert sorted(keys) == sorted(reached("validated") - reached("routed"))
+
+
+def test_routed_lead_is_overdue_after_48_hours_and_not_before(network):
+    def overdue_at(time):
+        query = QUERIES["Routed with no postback in 48 hours"]
+        return set(network.column(query.replace("now()", f"timestamptz '{time}'")))
+
+    assert overdue_at("2027-01-02 13:00Z") == set()
+    assert overdue_at("2027-01-02 15:00Z") == reached("routed") - reached("sold", "returned")
+
+
+def test_time_to_routing_covers_every_routed_lead(network):
+    rows = network.rows(QUERIES["Time from arrival to routing"])
+    assert {row["source"]: row["leads"] for row in rows} == by_source(reached("routed"))
+    assert all(timedelta(0) < r["median"] < r["slowest"] < timedelta(minutes=5) for r in rows)
+
+
+def test_rules_of_the_manual_give_the_leads_that_they_describe(own_network, rules_file):
+    simple, routing = RULES
+    assert len(simple.splitlines()) == 5
+    own_network.ok("rules", "apply", rules_file(simple))
+    from_web = {key for key, lead in LEADS.items() if lead["fields"]["source"] == "web"}
+    assert from_web <= set(leads(own_network))
+
+    own_network.ok("rules", "apply", rules_file(routing))
+    assert set(leads(own_network)) == reached("routed", "route_failed")
+    buyer = LEADS["marcus.pellam@example.com"]["fields"]["buyer"]
+    assert leads(own_network, "fields")["marcus.pellam@example.com"] == {
+        "buyer": buyer,
+        "channel": "api",
+    }
