@@ -1,5 +1,6 @@
 """The part that asks whether everyday work slows down as the store grows."""
 
+import json
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -34,7 +35,7 @@ def history(lab: Lab) -> Iterator[Row]:
         tasks: dict[str, Callable[[Store], object]] = {
             "An idle tick": lambda store: store.tick(),
             "`needs_you`": lambda store: store.rows("SELECT * FROM puller.needs_you"),
-            "`puller status`": lambda store: store.cli("status"),
+            "`puller status`": lambda store: json.loads(store.cli("status", "--json").stdout),
             "One lead's timeline, `puller lead`": lambda store: store.ok("lead", lead),
         }
         for name, task in tasks.items():

@@ -37,5 +37,5 @@ def submission(random: Random) -> dict[str, str]:
         "campaign": words(2, 3).replace(" ", "_"),
         "click_id": random.randbytes(24).hex(),
         "leadid_token": str(uuid.UUID(int=random.getrandbits(128), version=4)).upper(),
-        "message": words(5, 170).capitalize() + ".",
+        "message": words(15, 200).capitalize() + ".",
     }
