@@ -19,6 +19,7 @@ DECLARE
     ids bigint[] := ARRAY(SELECT id FROM unnest(seen));
     held bigint[];
     reused bigint[];
+    wanted bigint[];
     fresh bigint[];
     began timestamptz := clock_timestamp();
 BEGIN
@@ -62,12 +63,14 @@ BEGIN
     INSERT INTO puller._workflows (source, workflow_id)
     SELECT DISTINCT src, workflow_id FROM unnest(seen) ON CONFLICT DO NOTHING;
 
+    wanted := ARRAY(
+        SELECT id FROM unnest(seen) WHERE id <> ALL (held) AND NOT (storing AND phase = 'ended'));
     WITH queued AS (
         INSERT INTO puller._queue AS q (source, execution_id, workflow_id, status, phase, mode,
                                         retry_of, started_at, stopped_at, wait_till, due_at)
         SELECT src, id, workflow_id, status, phase, mode, retry_of, started_at, stopped_at,
                wait_till, CASE WHEN phase <> 'active' THEN clock_timestamp() END
-        FROM unnest(seen) WHERE id <> ALL (held) AND NOT (storing AND phase = 'ended')
+        FROM unnest(seen) WHERE id = ANY (wanted)
         ON CONFLICT (source, execution_id) DO UPDATE SET
             status = excluded.status, phase = excluded.phase, started_at = excluded.started_at,
             stopped_at = excluded.stopped_at, wait_till = excluded.wait_till,
@@ -81,6 +84,8 @@ BEGIN
         RETURNING execution_id, noticed_at >= began AS is_new
     )
     SELECT array_agg(execution_id) FILTER (WHERE is_new) INTO fresh FROM queued;
+    PERFORM puller._expect_rows('pull_state', cardinality(wanted), count(*))
+    FROM puller._queue WHERE source = src AND execution_id = ANY (wanted);
 
     DELETE FROM puller._queue
     WHERE source = src AND execution_id = ANY (held) AND phase <> 'ended';

@@ -43,7 +43,7 @@ class Backfill:
         self.pull = Pull(
             db, source, replace(config, payload_limit=PAYLOAD_LIMIT, request_timeout=timeout)
         )
-        self.discovery = Discovery(self.pull, lambda: True)
+        self.discovery = Discovery(self.pull)
         self.workflow = workflow
         self.report = report
         self.failed: list[int] = []

@@ -124,6 +124,20 @@ def test_a_cursor_that_repeats_or_cycles_fails_the_tick(store, n8n, period):
     assert len(n8n.requests) < 10
 
 
+@pytest.mark.parametrize("host", ["psycopg"])
+def test_ids_and_workflows_that_hang_leave_time_for_the_others(store, n8n, monkeypatch):
+    for limit in ("DISCOVERY_SECONDS", "WORKFLOW_SECONDS"):
+        monkeypatch.setattr(f"puller.core.tick.{limit}", 1)
+    n8n.skip(100)
+    n8n.add_many(60, workflow="hangs")
+    healthy = n8n.add(workflow="works")
+    store.set("request_timeout", "1 s")
+    n8n.fault = lambda target: HANG if "/executions/" in target or "=hangs" in target else None
+    store.tick()
+    assert store.ended_ids() == [healthy]
+    assert len(n8n.requests) < 20
+
+
 def test_a_source_that_hangs_delays_no_other(store, n8n):
     n8n.add()
     with Stage().serving() as stuck, Store(store.dsn) as watcher:

@@ -44,6 +44,8 @@ def cleaned(tree, **options):
         {"jsonBody": f'={{\n  "password"  :  "{SECRET}"\n}}'},
         {"jsCode": f"const apiKey  = '{SECRET}';"},
         {"command": f"curl -H 'Authorization: Basic {SECRET}' example.com"},
+        {"queryParameters": {"parameters": [{"name": "key", "value": SECRET}]}},
+        {"password": f"{SECRET}/x", "error": {"message": f"GET /login/{SECRET}%2Fx failed"}},
         {"note": f"Use Bearer {SECRET} for now"},
         {"cookie": f"a=b; sid={SECRET}", "error": {"message": f"Unknown session {SECRET}."}},
         {"resumeToken": SECRET * 2, "link": f"https://example.com/{SECRET * 2}/go"},
@@ -65,6 +67,11 @@ def test_a_credential_is_removed(tree):
 )
 def test_what_only_resembles_a_credential_stays(tree):
     assert cleaned(json.loads(json.dumps(tree))) == tree
+
+
+def test_a_consent_token_stays_though_a_cookie_holds_it_too():
+    tree = {"headers": {"cookie": f"leadid={SECRET * 2}"}, "body": {"leadid_token": SECRET * 2}}
+    assert cleaned(tree)["body"] == {"leadid_token": SECRET * 2}
 
 
 def test_a_weak_password_takes_no_lead_data_with_it():

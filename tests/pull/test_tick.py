@@ -150,17 +150,25 @@ def test_no_write_lock_is_held_during_a_request(store, recording):
     assert set(held) == {0}
 
 
-def test_a_pull_state_write_that_changes_nothing_undoes_its_batch(store, n8n):
+@pytest.mark.parametrize(
+    "write",
+    [
+        "INSERT ON puller._queue",
+        "UPDATE OF watermark ON puller._workflows",
+        "UPDATE OF capped ON puller._workflows",
+    ],
+)
+def test_a_pull_state_write_that_changes_nothing_fails_the_tick(store, n8n, write):
     n8n.add()
     store.conn.execute(
         "CREATE FUNCTION puller.swallow() RETURNS trigger LANGUAGE plpgsql"
         " AS 'BEGIN RETURN NULL; END';"
-        "CREATE TRIGGER swallow BEFORE UPDATE OF watermark ON puller._workflows"
+        f"CREATE TRIGGER swallow BEFORE {write}"
         " FOR EACH ROW EXECUTE FUNCTION puller.swallow()"
     )
     with pytest.raises((PullerError, psycopg.Error), match="pull_state changed 0 rows"):
         store.tick()
-    assert store.ended_ids() == []
+    assert store.ended_ids() == ([1] if "capped" in write else [])
 
 
 @pytest.mark.parametrize("host", ["plpy"])

@@ -26,7 +26,7 @@ IDS_PER_STEP = 50
 @dataclass
 class Discovery:
     pull: Pull
-    in_time: Callable[[], bool]
+    in_time: Callable[[], bool] = lambda: True
     unfinished: bool = False  # another tick would find more
     listed: bool = False
     done: bool = False
@@ -172,8 +172,9 @@ class Discovery:
         for first, last in self.pull.call("_holes_to_probe", self.pull.first_id, budget):
             barren = last - first >= budget
             while last >= first and left >= FINDS_PER_MISS and self.in_time():
-                lowest = max(first, last + 1 - min(IDS_PER_STEP, left // FINDS_PER_MISS))
-                answers = [self._ask(i)[0] for i in range(last, lowest - 1, -1)]
+                ids = range(last, first - 1, -1)[: min(IDS_PER_STEP, left // FINDS_PER_MISS)]
+                answers = [self._ask(i)[0] for i in ids if i == last or self.in_time()]
+                lowest = last + 1 - len(answers)
                 found = [sighting for sighting in answers if sighting]
                 left -= len(found) + FINDS_PER_MISS * (len(answers) - len(found))
                 progress |= bool(found)

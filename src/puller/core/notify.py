@@ -2,11 +2,11 @@
 
 import html
 import os
-import time
 from collections.abc import Callable
 from contextlib import closing
 from typing import Any
 
+from .clock import for_seconds
 from .database import Database, Steps
 from .errors import PullerError
 from .http import Http
@@ -42,16 +42,16 @@ def send_alerts(db: Database, say: Callable[[str], None]) -> Steps[None]:
         return
     db.call("_queue_alerts")
     yield
-    until = time.monotonic() + SECONDS_FOR_ALERTS
-    while time.monotonic() < until and (alert := db.call("_next_alert")):
+    in_time = for_seconds(SECONDS_FOR_ALERTS)
+    while in_time() and (alert := db.call("_next_alert")):
         try:
             _send(db, url, message(alert["state"], alert["alarm"]))
         except PullerError as error:
             db.call("_alert_sent", alert["position"], str(error))
             say(f"An alert was not delivered, and will be sent again: {error}")
-            until = 0
-        else:
-            db.call("_alert_sent", alert["position"], None)
+            yield
+            return
+        db.call("_alert_sent", alert["position"], None)
         yield
 
 

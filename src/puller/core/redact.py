@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from typing import Any
+from urllib.parse import quote
 
 from .errors import TooDeep
 from .parse import dump
@@ -44,7 +45,7 @@ class Redactor:
 
     def __init__(self, names: Iterable[str] = (), known: Iterable[str] = ()) -> None:
         self._names = NAMES | {_squeeze(name) for name in names} - {""}
-        self._known = set(known)
+        self._known = _whole(set(known))
         # Most keys and texts repeat, so remembering the harmless ones saves most of the work.
         self._plain_keys: set[str] = set()
         self._plain_texts: set[str] = set()
@@ -56,9 +57,10 @@ class Redactor:
                 cache.clear()
         self._walk(tree, found, 0, by_node_name=False)
         text = dump(tree)
-        values = _forms(found | self._known)
-        if len(values) > 50 or any(dump(value)[1:-1] in text for value in values):
-            _Repeats(values).remove(tree, in_error=False)
+        whole = _whole(found) | self._known
+        every = whole | _parts(whole)
+        if len(every) > 50 or any(dump(value)[1:-1] in text for value in every):
+            _Repeats(whole, every).remove(tree, in_error=False)
             text = dump(tree)
         return text
 
@@ -80,7 +82,8 @@ class Redactor:
     def _redact_fields(self, fields: dict[str, Any], found: set[str]) -> None:
         for key in fields.keys() - self._plain_keys:
             name = fields.get("name", fields.get("key")) if key in PAIR_VALUES else key
-            if not (isinstance(name, str) and self._is_secret(name)):
+            is_query_key = key == "value" and name in ("key", "auth")
+            if not (is_query_key or (isinstance(name, str) and self._is_secret(name))):
                 if key not in PAIR_VALUES:
                     self._plain_keys.add(key)
             elif fields[key] and fields[key] is not True:
@@ -115,12 +118,13 @@ class Redactor:
 class _Repeats:
     """Removes values that were found under a secret name from where else they stand.
 
-    A short or personal value is removed from errors only: elsewhere it is likely a lead's data.
+    A short or personal value, or one cookie, is removed from errors only: elsewhere it is likely a
+    lead's data, such as a consent token that the form also keeps in a cookie.
     """
 
-    def __init__(self, values: set[str]) -> None:
-        self._all = sorted(values, key=lambda value: (-len(value), value))
-        self._long = {value for value in values if len(value) >= 16 and "@" not in value}
+    def __init__(self, whole: set[str], every: set[str]) -> None:
+        self._all = sorted(every, key=lambda value: (-len(value), value))
+        self._long = {value for value in whole if len(value) >= 16 and "@" not in value}
         self._few = [value for value in self._all if value in self._long][:50]
 
     def remove(self, node: Any, in_error: bool) -> None:
@@ -149,11 +153,13 @@ def _texts(value: Any) -> list[str]:
     return texts
 
 
-def _forms(values: set[str]) -> set[str]:
-    """An error may repeat only a part: the token after "Bearer", or the value of one cookie."""
-    forms = set()
-    for value in values:
-        forms.add(value)
-        if " " in value or "=" in value:
-            forms.update(re.findall(r"(?:^\w+ |=)([^\s;]{8,})", value))
-    return {form for form in forms if len(form) >= 5 and form not in REDACTED}
+def _whole(values: set[str]) -> set[str]:
+    """The values, and the token after "Bearer" or "Basic"."""
+    tokens = (match[1] for value in values if (match := re.fullmatch(r"\w+ (\S{8,})", value)))
+    return {value for value in (*values, *tokens) if len(value) >= 5 and value not in REDACTED}
+
+
+def _parts(values: set[str]) -> set[str]:
+    """What else an error may repeat: the value of one cookie, or a value as it stood in a URL."""
+    cookies = (part for v in values if "=" in v for part in re.findall(r"=([^\s;]{8,})", v))
+    return {*cookies, *(quote(value, safe="") for value in values if not value.isalnum())}

@@ -1,8 +1,8 @@
 """A tick of one source, and the catch-up that repeats it."""
 
-import time
 from collections.abc import Callable
 
+from .clock import for_seconds
 from .database import Steps
 from .derive import derive_next
 from .discover import Discovery
@@ -11,7 +11,11 @@ from .plan import plan_pull
 from .pull import Pull
 from .sighting import Sighting
 
-TICK_SECONDS = 240  # after this a tick starts nothing new, and the rest stays queued
+# After so many seconds, each starts nothing new, and the rest stays queued. Requests that hang for
+# some ids, or for one workflow, thus leave time for the others.
+DISCOVERY_SECONDS = 90
+WORKFLOW_SECONDS = 45
+TICK_SECONDS = 240
 SNAPSHOTS_PER_TICK = 250  # of one workflow's waiting executions, beside the cap
 
 
@@ -19,17 +23,13 @@ class Ticks:
     def __init__(self, pull: Pull, say: Callable[[str], None]) -> None:
         self.pull = pull
         self.say = say
-        self.deadline = 0.0
-        self.discovery = Discovery(pull, self.in_time)
+        self.discovery = Discovery(pull)
         self.capped = 0  # workflows that the last tick left work in
-
-    def in_time(self) -> bool:
-        return time.monotonic() < self.deadline
 
     def catch_up(self, budget: float) -> Steps[None]:
         """Tick, and again while work is left, progress is made and the budget lasts."""
         pull = self.pull
-        until = time.monotonic() + budget
+        in_budget = for_seconds(budget)
         while True:
             set_aside = pull.set_aside
             yield from pull.recorded("tick", self._tick)
@@ -39,14 +39,15 @@ class Ticks:
             if pull.tally.outcome != "ok":
                 return
             more = self.discovery.unfinished or (self.capped and pull.tally.progress)
-            if not more or time.monotonic() >= until:
+            if not more or not in_budget():
                 break
         pull.call("_settle", bool(self.capped))
         yield
 
     def _tick(self) -> Steps[None]:
         """Look at n8n, then take the oldest of each workflow."""
-        self.deadline = time.monotonic() + TICK_SECONDS
+        in_time = for_seconds(TICK_SECONDS)
+        self.discovery.in_time = for_seconds(DISCOVERY_SECONDS)
         self.capped = 0
         try:
             # What was found is queued, so the later ticks of a catch-up need not list it again.
@@ -55,15 +56,15 @@ class Ticks:
         except PullerError:
             if self.discovery.top:  # n8n did answer: a fault further down must not stop the rest
                 yield
-                yield from self._take_all()
+                yield from self._take_all(in_time)
             raise
-        yield from self._take_all()
+        yield from self._take_all(in_time)
 
-    def _take_all(self) -> Steps[None]:
+    def _take_all(self, in_time: Callable[[], bool]) -> Steps[None]:
         for workflow_id in self.pull.call("_workflows_due"):
-            left_work = not self.in_time() or (yield from self._take(workflow_id))
+            left_work = not in_time() or (yield from self._take(workflow_id))
             self.capped += left_work
-        while self.in_time():
+        while in_time():
             written = derive_next(self.pull.db, self.pull.source)
             self.pull.tally.written += written or 0
             yield
@@ -79,12 +80,13 @@ class Ticks:
 
         snapshots = [i for i in plan.open_ids if queued[i].due]
         wanted = [queued[i] for i in sorted([*plan.batch, *snapshots[:SNAPSHOTS_PER_TICK]])]
+        in_time = for_seconds(WORKFLOW_SECONDS)
         finished = True
         for answers in (
             pull.fetcher.fetch((s for s in wanted if not s.attempts), workflow_id),
             pull.fetcher.one_by_one(s for s in wanted if s.attempts),
         ):
-            while (finished := self.in_time()) and (fetched := next(answers, None)):
+            while (finished := in_time()) and (fetched := next(answers, None)):
                 pull.write(fetched, plan.watermark)
                 yield
         pull.call("_served", workflow_id, plan.capped or not finished)
