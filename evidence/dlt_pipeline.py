@@ -19,6 +19,7 @@ def executions(incremental: bool) -> Any:
         "headers": {"X-N8N-API-KEY": os.environ["N8N_API_KEY"], "Accept-Encoding": "gzip"},
         "paginator": {"type": "cursor", "cursor_path": "nextCursor", "cursor_param": "cursor"},
     }
+    on_id = {"cursor_path": "id", "initial_value": 0, "row_order": "desc"}
     resource = {
         "name": "executions",
         "primary_key": "id",
@@ -27,14 +28,12 @@ def executions(incremental: bool) -> Any:
             "path": "executions",
             "params": {"limit": 250, "includeData": "true"},
             "data_selector": "data",
+            **({"incremental": on_id} if incremental else {}),
         },
         # n8n's ids are strings, which would put 10 before 9.
         "processing_steps": [{"map": lambda row: {**row, "id": int(row["id"])}}],
     }
-    source = rest_api_source({"client": client, "resources": [resource]}, max_table_nesting=0)
-    if incremental:
-        source.executions.apply_hints(incremental=dlt.sources.incremental("id", row_order="desc"))
-    return source
+    return rest_api_source({"client": client, "resources": [resource]}, max_table_nesting=0)
 
 
 def main(mode: str) -> None:
