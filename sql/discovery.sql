@@ -77,6 +77,7 @@ BEGIN
             checked_at = excluded.checked_at,
             noticed_at = CASE q.phase WHEN excluded.phase THEN q.noticed_at
                                       ELSE excluded.noticed_at END,
+            attempts = CASE q.phase WHEN excluded.phase THEN q.attempts ELSE 0 END,
             due_at = CASE WHEN (q.phase, q.stopped_at)
                                IS NOT DISTINCT FROM (excluded.phase, excluded.stopped_at)
                           THEN q.due_at ELSE excluded.due_at END

@@ -58,5 +58,5 @@ LANGUAGE sql AS $$
     UPDATE puller._queue SET attempts = attempts + 1, error = cause,
         due_at = clock_timestamp() + interval '1 minute'
                  * CASE attempts WHEN 0 THEN 0 ELSE least(5 << least(attempts - 1, 4), 60) END
-    WHERE source = src AND execution_id = id;
+    WHERE source = src AND execution_id = id AND phase <> 'active';
 $$;

@@ -127,6 +127,16 @@ def test_a_failing_id_is_retried_at_the_next_tick_and_then_with_back_off(store, 
     assert store.value("SELECT count(payload) FROM puller.executions") == 3
 
 
+def test_a_wait_that_could_not_be_read_is_no_gap_once_it_runs_again(store, n8n):
+    id = n8n.add("waiting")
+    n8n.corrupt.add(id)
+    store.tick()
+    assert store.gaps() == [(id, id, "unreadable")]
+    n8n.resume(id)
+    store.tick()
+    assert (store.gaps(), store.open_ids()) == ([], [id])
+
+
 def test_long_waits_stay_cheap_and_a_due_one_goes_first(store, n8n):
     now = datetime.now(UTC)
     n8n.add_many(600, status="waiting", waitTill=now + timedelta(weeks=2))
