@@ -98,9 +98,11 @@ class Backfill:
 
     def _offer(self, answers: Iterator[Fetched]) -> Steps[None]:
         for fetched in answers:
-            self._see_pages()
-            self.pull.write(fetched)
             sightings = [record.sighting for record in fetched.records]
+            # A page is noted once its rows are stored, which spares them a trip through the queue.
+            # Only a queued execution can be marked as gone or failed.
+            self._see_pages(above=sightings[0].id + 1 if sightings else 0)
+            self.pull.write(fetched)
             self._offered_open.update(s.id for s in sightings if s.phase != "ended")
             self.failed += fetched.failed[:1] if fetched.failed else []
             yield
@@ -108,11 +110,11 @@ class Backfill:
                 self._done = max(self._done, 1 - sightings[-1].id / max(self.discovery.top, 1))
             if self.pull.tally.fetched - self._reported[0] >= SMALLEST_PAGE:
                 self._end_page()
-        self._see_pages()
+        self._see_pages(above=0)
         yield
 
-    def _see_pages(self) -> None:
-        while self._unseen:
+    def _see_pages(self, above: int) -> None:
+        while self._unseen and self._unseen[0].lowest >= above:
             page = self._unseen.popleft()
             if self.workflow:
                 self.discovery.see(page.sightings)
