@@ -164,7 +164,8 @@ BEGIN
     END IF;
 END $$;
 
--- Queued executions that n8n no longer has.
+-- Queued executions that n8n no longer has. One may be in the archive even so: it was unreadable,
+-- or a sighting from before its start reached us after its end.
 CREATE OR REPLACE FUNCTION puller._gone(src text, ids jsonb) RETURNS void LANGUAGE sql AS $$
     SELECT puller._lock();
     WITH gone AS (
@@ -177,7 +178,7 @@ CREATE OR REPLACE FUNCTION puller._gone(src text, ids jsonb) RETURNS void LANGUA
         FROM gone g WHERE NOT EXISTS (
             SELECT FROM puller._executions e
             WHERE (e.source, e.execution_id, e.workflow_id) = (src, g.execution_id, g.workflow_id)
-              AND e.ended AND e.started_at IS NOT DISTINCT FROM g.started_at)
+              AND e.ended AND (g.started_at IS NULL OR e.started_at = g.started_at))
         ON CONFLICT DO NOTHING RETURNING execution_id
     )
     -- An execution that is not to be saved is open and then gone. That is a gap, but no alarm.
