@@ -156,7 +156,7 @@ CREATE TABLE puller._executions (
     stopped_at timestamptz,
     ran_at timestamptz NOT NULL
         GENERATED ALWAYS AS (coalesce(started_at, stopped_at, 'epoch')) STORED,
-    first_run_at timestamptz,    -- of its first node; unlike started_at, it survives a resume
+    first_run_at timestamptz,    -- of a waiting one's first node: a resume cannot reset it
     stored_at timestamptz NOT NULL DEFAULT clock_timestamp(),
     definition uuid,
     bytes integer NOT NULL,

@@ -43,11 +43,11 @@ BEGIN
             source, execution_id, workflow_id, status, ended, mode, retry_of, started_at,
             stopped_at, first_run_at, definition, bytes, missing, error_node, error_message, payload)
         SELECT src, id, workflow_id, status, phase = 'ended', mode, retry_of, started_at,
-               stopped_at, first_run_at, definition, bytes, missing, error_node, error_message,
-               nullif(lines[place + 1], 'null')::json
+               stopped_at, CASE phase WHEN 'waiting' THEN first_run_at END, definition, bytes,
+               missing, error_node, error_message, nullif(lines[place + 1], 'null')::json
         FROM unnest(offered)
         ON CONFLICT ON CONSTRAINT an_execution_is_stored_once DO UPDATE SET
-            first_run_at = excluded.first_run_at, definition = excluded.definition,
+            definition = excluded.definition,
             bytes = excluded.bytes, missing = excluded.missing, error_node = excluded.error_node,
             error_message = excluded.error_message, payload = excluded.payload,
             stored_at = excluded.stored_at

@@ -1,4 +1,5 @@
 import json
+import re
 import stat
 from pathlib import Path
 
@@ -102,6 +103,7 @@ def test_parameters_added_names_and_our_own_key_are_removed_before_storing(store
 @pytest.mark.parametrize("host", ["plpy"])
 def test_no_secret_reaches_a_dump_the_log_the_statistics_or_the_wal(recording, host):
     tokens = [execution["data"]["resumeToken"] for execution in recording.executions.values()]
+    assert {len(token) for token in tokens} == {64}
     with Postgres(LOUD) as server, Store(server.create_database()) as store:
         store.conn.execute("CREATE EXTENSION pg_stat_statements")
         install.install(store)
@@ -125,7 +127,8 @@ def test_no_secret_reaches_a_dump_the_log_the_statistics_or_the_wal(recording, h
         assert "marcus.pellam" in places["log"]
         ours = [recording.key, SECRET, root_key.read_text()]
         for place, text in places.items():
-            assert not [s for s in (*ours, "CANARY-SECRET-7f3a", *tokens) if s in text], place
+            assert not [s for s in (*ours, "CANARY-SECRET-7f3a") if s in text], place
+            assert not set(re.findall("[0-9a-f]{64}", text)).intersection(tokens), place
         for segment in (server.folder / "data/pg_wal").glob("0*"):
             assert recording.key.encode() not in segment.read_bytes()
 

@@ -1,5 +1,6 @@
 """Turn n8n's JSON into a tree that Postgres will accept as jsonb."""
 
+import gc
 import json
 import math
 import re
@@ -24,6 +25,8 @@ def parse(body: bytes | bytearray, limit: int) -> Any:
     text = body.decode(errors="replace")
     if SUSPECT.search(text):
         text = ESCAPE.sub(lambda match: match[1] or r"\ufffd", text)
+    # A parse makes no cycles, and looking for them among its objects would double its time.
+    gc.disable()
     try:
         try:
             return json.loads(text, parse_float=_float, parse_constant=str)
@@ -33,6 +36,8 @@ def parse(body: bytes | bytearray, limit: int) -> Any:
             return json.loads(text, parse_float=_float, parse_constant=str, parse_int=_integer)
     except RecursionError:
         raise TooDeep("the answer nests too deeply") from None
+    finally:
+        gc.enable()
 
 
 def dump(tree: Any) -> str:

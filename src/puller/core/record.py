@@ -4,7 +4,6 @@ import hashlib
 import uuid
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import lru_cache
 from json import loads
 from typing import Any
 
@@ -14,9 +13,11 @@ from .redact import Redactor
 from .sighting import Sighting
 
 # What both a listing and a GET by id give, and does not change later.
-KEPT = ("id", "workflowId", "mode", "retryOf", "startedAt", "stoppedAt", "waitTill", "customData")
+KEPT = ("id", "workflowId", "mode", "retryOf", "startedAt", "stoppedAt")
+KEPT_IF_SET = ("waitTill", "customData")
 # pinData and staticData are left out: they hold people and tokens, and change with no edit.
 DEFINING = ("name", "nodes", "connections", "settings")
+DEFINITIONS_KEPT = 100
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Definition:
     digest: str
     text: str
     secrets: frozenset[str]
+    bytes: int
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class Recorder:
     def __init__(self, redactor: Redactor, limit: int) -> None:
         self.limit = limit
         self._redactor = redactor
-        self._define = lru_cache(maxsize=64)(self._definition)
+        self._latest: dict[str, tuple[Any, Definition]] = {}  # by workflow
 
     def record(self, row: dict[str, Any]) -> Record:
         sighting = Sighting.of(row)
@@ -74,24 +76,33 @@ class Recorder:
             return Record(sighting, missing="withheld")
 
         payload = {name: row.get(name) for name in KEPT}
+        payload |= {name: row[name] for name in KEPT_IF_SET if row.get(name)}
         payload |= {"status": sighting.status, "data": row["data"]}
         try:
-            workflow = dump({name: dig(row, "workflowData", name) for name in DEFINING})
-            definition = self._define(workflow)
+            definition = self._definition(sighting.workflow_id, row.get("workflowData"))
             text = self._redactor.clean(payload, set(definition.secrets))
         except (TooDeep, RecursionError):
             return Record(sighting, missing="too_deep")
-        size = len(workflow) + (len(text) if text.isascii() else len(text.encode()))
+        size = definition.bytes + (len(text) if text.isascii() else len(text.encode()))
         if size > self.limit:
             return Record(sighting, self.limit, "too_large")
         missing = "redacted" if dig(row, "data", "redactionInfo", "isRedacted") else None
         return Record(sighting, size, missing, payload, text, definition)
 
-    def _definition(self, workflow: str) -> Definition:
+    def _definition(self, workflow_id: str, workflow: Any) -> Definition:
+        """Each execution repeats it, and comparing is much quicker than redacting it again."""
+        given = {name: dig(workflow, name) for name in DEFINING}
+        latest = self._latest.get(workflow_id)
+        if latest and latest[0] == given:
+            return latest[1]
         secrets: set[str] = set()
-        tree = loads(workflow, object_pairs_hook=lambda pairs: dict(sorted(pairs)))
+        tree = loads(dump(given), object_pairs_hook=lambda pairs: dict(sorted(pairs)))
         text = self._redactor.clean(tree, secrets)
-        return Definition(digest(text), text, frozenset(secrets))
+        definition = Definition(digest(text), text, frozenset(secrets), len(dump(workflow)))
+        if len(self._latest) >= DEFINITIONS_KEPT:
+            self._latest.clear()
+        self._latest[workflow_id] = given, definition
+        return definition
 
 
 def error_of(payload: Any) -> tuple[str | None, str | None]:
