@@ -38,6 +38,5 @@ CREATE TABLE puller._outbox (
     position bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     state text NOT NULL,
     alarm jsonb NOT NULL,
-    queued_at timestamptz NOT NULL DEFAULT now(),
     error text
 );

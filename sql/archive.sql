@@ -51,7 +51,8 @@ BEGIN
             bytes = excluded.bytes, missing = excluded.missing, error_node = excluded.error_node,
             error_message = excluded.error_message, payload = excluded.payload,
             stored_at = excluded.stored_at
-        WHERE e.missing <> 'expired' AND excluded.missing IS NULL
+        WHERE e.missing <> 'expired' AND (excluded.missing IS NULL
+            OR e.missing = 'unreadable' AND excluded.missing <> 'unreadable')
         RETURNING execution_id
     )
     SELECT ARRAY(SELECT r FROM unnest(offered) r WHERE id IN (TABLE stored)) INTO written;

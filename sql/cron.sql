@@ -12,6 +12,12 @@ CREATE OR REPLACE FUNCTION puller._cron_tidy_command() RETURNS text LANGUAGE sql
         '7 days', puller._job_name(), puller._job_name() || ':tidy')
 $$;
 
+-- A failed tick is not the job's fault. Its message begins "ERROR:  ", in the server's language.
+CREATE OR REPLACE FUNCTION puller._is_sql_error(message text) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT message ~ '^\S+ ?:  '
+$$;
+
 -- What is wrong with the job, if anything. SECURITY DEFINER, because pg_cron shows a job to its
 -- owner only. Where pg_cron lives in another database, all we can see is that the job has not fired.
 CREATE OR REPLACE FUNCTION puller._cron_trouble(OUT trouble text, OUT since timestamptz)
@@ -24,7 +30,7 @@ BEGIN
         SELECT CASE
             WHEN j.jobid IS NULL THEN 'is missing'
             WHEN NOT j.active THEN 'is not active'
-            WHEN last.status = 'failed' AND last.return_message NOT LIKE 'ERROR:%'
+            WHEN last.status = 'failed' AND NOT puller._is_sql_error(last.return_message)
                  AND coalesce(last.end_time, last.start_time, 'infinity') > since
                 THEN 'cannot connect (' || last.return_message || ')'
         END INTO trouble

@@ -182,10 +182,12 @@ CREATE OR REPLACE FUNCTION puller._gone(src text, ids jsonb) RETURNS void LANGUA
         ON CONFLICT DO NOTHING RETURNING execution_id
     )
     -- An execution that is not to be saved is open and then gone. That is a gap, but no alarm.
+    -- A setting of the whole instance shows only in that no success is ever saved.
     INSERT INTO puller._incidents (source, execution_id, kind, workflow_id)
     SELECT src, execution_id, 'executions_lost', workflow_id
     FROM gone JOIN lost USING (execution_id) JOIN puller._workflows w USING (source, workflow_id)
-    WHERE phase = 'ended' OR phase = 'waiting' AND w.discards IS NOT TRUE
+    WHERE phase = 'ended' OR phase = 'waiting' AND mode <> 'manual' AND w.discards IS NOT TRUE
+        AND EXISTS (SELECT FROM puller._executions WHERE source = src AND status = 'success')
     ON CONFLICT ON CONSTRAINT _incidents_pkey DO UPDATE SET open = true;
 $$;
 
@@ -221,11 +223,11 @@ CREATE OR REPLACE FUNCTION puller._restart_sweep(src text) RETURNS void LANGUAGE
 $$;
 
 -- A tick has finished its listing. n8n has shrunk if its newest id is below ours, unless it has
--- merely pruned everything after a quiet week. `oldest` is its lowest ended id, if the tick saw it.
-CREATE OR REPLACE FUNCTION puller._listed(src text, pull bigint, shrunk boolean, oldest bigint)
+-- merely pruned everything after a quiet week.
+CREATE OR REPLACE FUNCTION puller._listed(src text, pull bigint, shrunk boolean, overtaken boolean)
 RETURNS void LANGUAGE sql AS $$
     SELECT puller._lock();
-    SELECT puller._note_outage_loss(src, pull, oldest);
+    SELECT puller._note_outage_loss(src, pull) WHERE overtaken;
     UPDATE puller._sources SET
         listed_at = (SELECT started_at FROM puller._pulls WHERE id = pull),
         shrunk_at = CASE WHEN shrunk THEN coalesce(shrunk_at, (

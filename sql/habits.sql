@@ -8,6 +8,7 @@ LANGUAGE sql STABLE AS $$
     WITH slots AS (
         SELECT DISTINCT date_bin('10 minutes', ran_at, 'epoch') AS at FROM puller._executions
         WHERE (source, workflow_id) = (w.source, w.workflow_id) AND mode <> 'manual'
+          AND status <> 'error'   -- a workflow may save nothing else, and should stop failing
           AND ran_at > w.last_run_at - interval '29 days'
     ), habit AS (
         SELECT count(*) AS busy, w.last_run_at - min(at) AS history, max(silence) AS longest

@@ -57,8 +57,11 @@ END $$;
 CREATE OR REPLACE FUNCTION puller._note_incidents(src text, written puller._record[], ended bigint[])
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    whole bigint[] := ARRAY(SELECT id FROM unnest(written) WHERE missing IS NULL);
+    ids bigint[] := ARRAY(SELECT id FROM unnest(written));
 BEGIN
+    UPDATE puller._incidents SET open = false
+    WHERE source = src AND execution_id = ANY (ids) AND kind = 'payload_missing' AND open;
+
     INSERT INTO puller._incidents (source, execution_id, kind, workflow_id, subject, occurred_at, detail)
     SELECT src, id, 'execution_failed', workflow_id, coalesce(left(error_node, 200), ''),
            coalesce(stopped_at, started_at, now()), left(coalesce(error_message, status), 500)
@@ -70,9 +73,6 @@ BEGIN
     ON CONFLICT ON CONSTRAINT _incidents_pkey
     DO UPDATE SET open = true, occurred_at = excluded.occurred_at, detail = excluded.detail;
 
-    UPDATE puller._incidents SET open = false
-    WHERE source = src AND execution_id = ANY (whole) AND kind = 'payload_missing' AND open;
-
     PERFORM puller._close_failures(src, r.id, r.workflow_id)
     FROM (SELECT *, puller._retry_family(src, id, workflow_id) AS family FROM unnest(written)
           WHERE retry_of IS NOT NULL OR status IN ('error', 'crashed') OFFSET 0) r
@@ -82,14 +82,15 @@ BEGIN
           AND e.status = 'success' AND e.retry_of IS NOT NULL AND e.stopped_at >= r.started_at);
 END $$;
 
--- Most holes are unsaved executions. But after an outage, a new hole below all that n8n still
--- lists means that its pruning has overtaken us.
-CREATE OR REPLACE FUNCTION puller._note_outage_loss(src text, pull bigint, oldest bigint)
-RETURNS void LANGUAGE sql AS $$
+-- Most holes are unsaved executions. But if n8n has pruned the newest that we hold while we were
+-- away, its pruning has overtaken us, and the lowest new hole is what it took.
+CREATE OR REPLACE FUNCTION puller._note_outage_loss(src text, pull bigint) RETURNS void
+LANGUAGE sql AS $$
     INSERT INTO puller._incidents (source, execution_id, kind, subject, detail)
     SELECT src, first_id, 'executions_lost', 'outage', format('ids %s to %s', first_id, last_id)
     FROM puller._holes h JOIN puller._sources s USING (source)
-    WHERE source = src AND last_id = oldest - 1 AND h.listed AND h.noticed_at > s.listed_at
+    WHERE source = src AND h.listed AND NOT h.probed AND h.noticed_at > s.listed_at
       AND s.listed_at < (SELECT started_at FROM puller._pulls WHERE id = pull) - interval '1 hour'
+    ORDER BY first_id LIMIT 1
     ON CONFLICT DO NOTHING
 $$;

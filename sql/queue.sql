@@ -50,8 +50,8 @@ BEGIN
     PERFORM puller._expect_rows('pull_state', 1, changed);
 END $$;
 
--- n8n is up, yet would not give this execution. Try at the next tick, then after 5, 10, 20, 40
--- and 60 minutes, then hourly.
+-- n8n would not give this execution. Try at the next tick, then after 5, 10, 20 and 40 minutes,
+-- then hourly. Its workflow goes last, in case asking for it is what ends the tick.
 CREATE OR REPLACE FUNCTION puller._failed(src text, id bigint, cause text) RETURNS void
 LANGUAGE sql AS $$
     SELECT puller._lock();
@@ -59,4 +59,6 @@ LANGUAGE sql AS $$
         due_at = clock_timestamp() + interval '1 minute'
                  * CASE attempts WHEN 0 THEN 0 ELSE least(5 << least(attempts - 1, 4), 60) END
     WHERE source = src AND execution_id = id AND phase <> 'active';
+    UPDATE puller._workflows w SET served_at = clock_timestamp() FROM puller._queue q
+    WHERE (q.source, q.execution_id) = (src, id) AND (w.source, w.workflow_id) = (src, q.workflow_id);
 $$;

@@ -5,12 +5,13 @@ from tests.support.real_n8n import RealN8n
 
 from .. import command, markdown
 from ..dlt_process import dlt_version
+from .backend import backend
 from .history import history
 from .lab import NO_PRUNING, Lab, Row
 from .speed import backfill, rules, scale
 from .traffic import idle, large
 
-PARTS = {part.__name__: part for part in (backfill, rules, idle, large, scale, history)}
+PARTS = {part.__name__: part for part in (backfill, rules, idle, large, backend, scale, history)}
 VERDICTS = {True: "met", False: "**missed**", None: ""}
 
 

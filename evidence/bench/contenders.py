@@ -60,7 +60,7 @@ def dlt(lab: Lab) -> Run:
     with database(lab.postgres) as dsn, Psycopg(dsn) as db:
         lab.postgres.execute("CHECKPOINT")
         with dlt_process(lab.n8n, dsn, "once") as process:
-            run = _watch(process.pid, "VmHWM", process.wait)
+            run = watch(process.pid, "VmHWM", process.wait)
         _expect("dlt's rows", db.value("SELECT count(*) FROM n8n.executions"), _held(lab))
         return replace(run, stored_bytes=db.value(SCHEMA_BYTES, "n8n%"))
 
@@ -71,7 +71,7 @@ def backfill(lab: Lab, *, rules: bool = False) -> Run:
         lab.postgres.execute("CHECKPOINT")
         command = [PULLER, "backfill", "--dsn", store.dsn]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-            run = _watch(process.pid, "VmHWM", process.wait)
+            run = watch(process.pid, "VmHWM", process.wait)
         _expect("The backfill's exit code", process.returncode, 0)
         return _with_outcome(run, lab, store)
 
@@ -82,7 +82,7 @@ def catch_up(lab: Lab) -> Run:
         job.conn.execute("RESET ALL")
         lab.postgres.execute("CHECKPOINT")
         pid = job.conn.info.backend_pid
-        run = _watch(pid, "RssAnon", lambda: job.conn.execute("CALL puller.catch_up()"))
+        run = watch(pid, "RssAnon", lambda: job.conn.execute("CALL puller.catch_up()"))
         return _with_outcome(run, lab, store)
 
 
@@ -97,7 +97,7 @@ def _with_outcome(run: Run, lab: Lab, store: Store) -> Run:
     )
 
 
-def _watch(pid: int, field: str, work: Callable[[], object]) -> Run:
+def watch(pid: int, field: str, work: Callable[[], object]) -> Run:
     """Time the work, and keep the highest value of one field of the process's status.
 
     wait4 would not do: a child's peak there starts at the size of its parent.

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import psycopg
+
 from . import cron, install, prerequisites, sources, vault
 from .core.errors import PullerError
 from .core.notify import secret_setting
@@ -34,7 +36,7 @@ def examine(db: Psycopg) -> Iterator[Check]:
         problems = prerequisites.missing_in_python(db)
         yield Check("server's Python", not problems, " ".join(problems) or "has requests")
         yield from _job(db)
-    yield Check("vault", True, vault.kind(db) or "none: keys come from the environment")
+    yield _vault(db)
 
     names = db.call("_source_names")
     if not names:
@@ -44,6 +46,20 @@ def examine(db: Psycopg) -> Iterator[Check]:
     yield from _notices(db)
 
 
+def _vault(db: Psycopg) -> Check:
+    if not (kind := vault.kind(db)):
+        return Check("vault", True, "none: keys come from the environment")
+    try:
+        with db.conn.transaction(force_rollback=True):
+            vault.seal(db, "doctor", "a test")
+            cause = db.call("_secret", "doctor").get("error")
+    except psycopg.DatabaseError as error:
+        cause = error.diag.message_primary
+    if cause:
+        return Check("vault", False, f"{cause}. Run puller install, then puller source set-key.")
+    return Check("vault", True, f"{kind}; it seals and opens a secret")
+
+
 def _job(db: Psycopg) -> Iterator[Check]:
     jobs = cron.jobs(db)
     name = db.value("SELECT puller._job_name()")
@@ -51,7 +67,7 @@ def _job(db: Psycopg) -> Iterator[Check]:
     host, port = cron.address(db)
     if not ours or not ours["active"]:
         yield Check("cron job", False, "It is missing or not active. Run: puller install")
-    elif ours["status"] == "failed" and not ours["return_message"].startswith("ERROR:"):
+    elif ours["status"] == "failed" and not db.call("_is_sql_error", ours["return_message"]):
         yield Check(
             "cron job",
             False,

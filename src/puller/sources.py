@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict
 from datetime import UTC, datetime
+from urllib.parse import urlsplit
 
 from . import vault
 from .core.access import Access
 from .core.errors import KeyRefused, PullerError, Unanswered
 from .core.http import Http
 from .core.n8n import N8n
+from .core.pull import open_access
 from .hosts.psycopg import Psycopg
 
 
@@ -74,6 +76,7 @@ def add(db: Psycopg, source: str, access: Access) -> bool:
 
 
 def save(db: Psycopg, source: str, access: Access) -> bool:
+    _refuse_anothers_key(db, source, access)
     lists_workflows = try_key(db, source, access)
     expiry = access.expires_at and access.expires_at.isoformat()
     with db.conn.transaction():
@@ -82,3 +85,18 @@ def save(db: Psycopg, source: str, access: Access) -> bool:
         if sealed:
             vault.seal(db, f"source:{source}", json.dumps(asdict(access)))
     return lists_workflows
+
+
+def _refuse_anothers_key(db: Psycopg, source: str, access: Access) -> None:
+    """N8N_API_KEY may still hold the key of the n8n added before, which this one must not get."""
+    for name in db.call("_source_names"):
+        try:
+            other = open_access(db, name)
+        except PullerError:
+            continue
+        elsewhere = urlsplit(other.url).hostname != urlsplit(access.url).hostname
+        if name != source and other.key == access.key and elsewhere:
+            raise PullerError(
+                f'That is the key of source "{name}", so it was not sent to {access.url}. '
+                "Unset N8N_API_KEY, and give this n8n's own key."
+            )

@@ -112,9 +112,36 @@ def test_executions_pruned_unseen_during_an_outage_are_lost(store, n8n):
     store.tick()
     store.pass_time("20 days")
     n8n.add_many(7)
-    n8n.prune(*range(1, 9))
+    n8n.prune(*range(2, 9))  # n8n spares an annotated one
     store.tick()
     assert (store.gaps(), store.alarms()) == ([(4, 8, "never_visible")], ["executions_lost"])
+
+
+def test_unsaved_executions_during_an_outage_are_not_lost(store, n8n):
+    n8n.add()
+    store.tick()
+    store.pass_time("2 days")
+    n8n.skip(5)
+    n8n.add()
+    store.tick()
+    assert store.alarms() == []
+
+
+@pytest.mark.parametrize(("other", "alarms"), [("success", 1), ("canceled", 0)])
+def test_a_wait_that_vanishes_is_lost_only_if_n8n_saves_successes(store, n8n, other, alarms):
+    waiting = n8n.add("waiting")
+    n8n.add(other)
+    store.tick()
+    n8n.prune(waiting)
+    store.tick()
+    assert (store.gaps(), len(store.alarms())) == ([(1, 1, "gone")], alarms)
+
+
+def test_a_workflow_that_saves_only_its_failures_is_not_quiet_when_they_stop(store, n8n):
+    for half_hours in range(60, 5, -1):
+        n8n.add("error", started_at=ago(minutes=30 * half_hours))
+    store.tick()
+    assert store.alarms() == ["execution_failed"]
 
 
 def test_source_changed_when_n8n_shows_nothing_where_it_used_to(store, n8n):

@@ -140,7 +140,9 @@ def test_doctor_names_the_broken_link_and_its_fix(store, n8n):
     assert "FAIL  source main: n8n at" in (result := store.cli("doctor")).output
     assert (result.exit_code, "lacks the scope execution:read" in result.output) == (1, True)
     store.conn.execute("UPDATE puller._install SET root_key_file = '/nonexistent'")
-    assert "The vault cannot open the key" in store.cli("doctor").output
+    output = store.cli("doctor").output
+    assert "FAIL  vault" in output
+    assert "The vault cannot open the key" in output
 
 
 def test_verify_finds_what_is_neither_stored_nor_queued_and_changes_nothing(store, n8n):

@@ -26,6 +26,9 @@ from tests.support.stage import Answer, Stage, json_answer
             "https://example.com/tools/n8n",
         ),
         ("https://example.com/settings/api", "https://example.com"),
+        ("https://example.com/workflows/", "https://example.com/workflows"),
+        ("https://example.com/projects/n8n/shared/workflows", "https://example.com/projects/n8n"),
+        ("https://example.com/projects/aB3/workflows", "https://example.com"),
         ("http://[::1]:5678", "http://[::1]:5678"),
     ],
 )
@@ -35,7 +38,15 @@ def test_a_pasted_url_gives_the_root(pasted, root):
 
 @pytest.mark.parametrize(
     "pasted",
-    ["", "example.com", "ftp://example.com", "http://a b", "http://a:x", "http://u:hunter2@a"],
+    [
+        "",
+        "example.com",
+        "ftp://example.com",
+        "http://a b",
+        "http://a:x",
+        "http://a..b",
+        "http://u:hunter2@a",
+    ],
 )
 def test_a_bad_url_is_refused_without_being_quoted(pasted):
     with pytest.raises(PullerError, match="The URL of n8n") as raised:
@@ -114,6 +125,26 @@ def test_extra_secret_headers_go_with_every_request(add, n8n, postgres, monkeypa
     add.store.tick()
     assert {seen["cf-access-client-secret"] for seen in n8n.seen_headers} == {"gatekeeper-7"}
     assert "gatekeeper-7" not in postgres.dump(add.store.dsn)
+
+
+def test_a_key_left_in_the_shell_is_not_sent_to_the_next_n8n(add, n8n):
+    add(n8n)
+    with Stage().serving() as other:
+        url = other.url.replace("127.0.0.1", "localhost")
+        assert 'key of source "main"' in add.store.cli("source", "add", "b", "--url", url).output
+        assert other.requests == []
+
+
+@pytest.mark.parametrize("host", ["psycopg"])
+def test_without_a_vault_each_source_gets_only_its_own_header(store, n8n, monkeypatch):
+    with Stage().serving() as other:
+        store.add_source(other, "b", headers={"X-Gate": "of b"})
+        monkeypatch.setenv("N8N_HEADER_X_GATE", "of another")
+        with pytest.raises(PullerError, match="was not sent"):
+            store.tick()
+        monkeypatch.setenv("N8N_HEADER_X_GATE_B", "of b")
+        store.tick()
+    assert {seen["x-gate"] for seen in other.seen_headers} == {"of b"}
 
 
 def test_a_redirect_is_named_and_not_followed(store, n8n):

@@ -9,6 +9,7 @@ import psycopg
 import pytest
 
 from puller.core.errors import PullerError
+from puller.demo.fake_n8n import FakeN8n
 from tests.support.stage import (
     CUT_OFF,
     DRIP_BODY,
@@ -99,13 +100,43 @@ def test_a_failed_listing_keeps_its_progress_and_says_what_it_did_not_reach(stor
     assert (store.ended_ids(), store.gaps()) == ([*range(1, 301)], [])
 
 
-def test_an_outage_in_the_middle_blames_no_execution(store, n8n):
+def test_an_outage_in_the_middle_keeps_the_progress_made(store, n8n):
     n8n.add_many(10)
     n8n.fault = lambda _: RESET if sum("includeData" in t for t in n8n.requests) > 1 else None
     with pytest.raises(PullerError, match="connection failed"):
         store.tick()
-    assert (store.ended_ids(), store.gaps()) == ([1, 2, 3], [])
+    assert (store.ended_ids(), store.gaps()) == ([1, 2, 3], [(4, 4, "unreadable")])
     assert store.value("SELECT watermark FROM puller.pull_state") == 3
+    n8n.fault = None
+    store.tick()
+    assert (store.ended_ids(), store.gaps()) == ([*range(1, 11)], [])
+
+
+def test_an_execution_that_kills_n8n_blocks_no_other(store, n8n):
+    killer = n8n.add(workflow="a")
+    others = [n8n.add(workflow="a"), n8n.add(workflow="b")]
+    dead = []
+
+    def dies_of_it(target):
+        if "includeData" in target:
+            rows = FakeN8n.answer(n8n, target, {"X-N8N-API-KEY": n8n.key}).body
+            dead.extend([True] * (b'"id":"%d"' % killer in rows))
+        return RESET if dead else None
+
+    n8n.fault = dies_of_it
+    for _ in range(2):
+        dead.clear()
+        with pytest.raises(PullerError):
+            store.tick()
+    assert (store.ended_ids(), store.gaps()) == (others, [(killer, killer, "unreadable")])
+
+
+def test_a_firewall_that_refuses_one_payload_is_no_refused_key(store, n8n):
+    n8n.add_many(3)
+    forbidden = Answer(403, b"<h1>Forbidden</h1>", HTML)
+    n8n.fault = lambda t: forbidden if "includeData" in t and t.split("?")[0][-1] in "s2" else None
+    store.tick()
+    assert (store.ended_ids(), store.gaps(), store.alarms()) == ([1, 3], [(2, 2, "unreadable")], [])
 
 
 @pytest.mark.parametrize("period", [1, 2])

@@ -56,6 +56,18 @@ def test_an_execution_whose_data_n8n_lacks_is_stored_without_it(store, n8n):
     assert (store.gaps(), store.alarms()) == ([], [])
 
 
+def test_an_unreadable_execution_gets_its_true_reason_once_n8n_answers(store, n8n):
+    n8n.corrupt.add(n8n.add(items=[{"text": "x" * 5000}]))
+    store.set("payload_limit", "4 kB")
+    for _ in range(3):
+        store.tick()
+        store.pass_time("11 minutes")
+    n8n.corrupt.clear()
+    store.tick()
+    [alarm] = store.alarms("payload_missing")
+    assert (store.gaps(), "backfill" in alarm["next_step"]) == ([(1, 1, "too_large")], True)
+
+
 def test_an_execution_that_n8n_redacts_is_a_gap_until_a_backfill_gets_it_whole(store, n8n):
     n8n.add(items=[{"name": "Ada"}])
     n8n.redacted.add("w1")

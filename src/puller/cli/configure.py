@@ -38,12 +38,13 @@ def ask_for_key(source: str) -> str:
     return header_value("The key", ask_for_secret("The n8n API key", own, "N8N_API_KEY"))
 
 
-def ask_for_headers(names: Sequence[str]) -> dict[str, str]:
+def ask_for_headers(source: str, names: Sequence[str]) -> dict[str, str]:
     headers = {}
     for name in names:
         if not re.fullmatch(r"[A-Za-z0-9-]+", name):
             raise PullerError("--header takes only the header's name. You are asked for its value.")
-        value = ask_for_secret(f"The value of {name}", variable("N8N_HEADER", name))
+        shared = variable("N8N_HEADER", name)
+        value = ask_for_secret(f"The value of {name}", variable(shared, source), shared)
         headers[name] = header_value(f"The value of {name}", value)
     return headers
 
@@ -85,7 +86,7 @@ def add_source(name: str, url: str, ca: Path | None, proxy: str | None, headers:
     if proxy and urlsplit(proxy).password and not os.environ.get("N8N_PROXY"):
         raise PullerError("The proxy's URL holds a password. Give it in N8N_PROXY instead.")
     pem = _certificates(ca) if ca else None
-    access = Access(root_url(url), ask_for_key(name), ask_for_headers(headers), proxy, pem)
+    access = Access(root_url(url), ask_for_key(name), ask_for_headers(name, headers), proxy, pem)
     _report(db, name, access, sources.add(db, name, access))
 
 
@@ -102,6 +103,8 @@ def set_key(name: str) -> None:
     secret = db.call("_secret", f"source:{name}") or {}
     if "value" in secret:
         access = replace(Access(**json.loads(secret["value"])), key=ask_for_key(name))
+        if access.key == json.loads(secret["value"])["key"]:
+            say("That is the key already stored. Is an old N8N_API_KEY still set in this shell?")
     else:
         # No sealed URL can be read, so whoever runs this vouches for the one in the table.
         url = db.value("SELECT url FROM puller.sources WHERE source = %s", name)
@@ -114,7 +117,7 @@ def set_key(name: str) -> None:
         say(f"Trying the key at {outline['url']}")
         proxy = os.environ.get("N8N_PROXY") if outline["proxy"] == "" else outline["proxy"]
         key = ask_for_key(name)
-        headers = ask_for_headers(outline["headers"])
+        headers = ask_for_headers(name, outline["headers"])
         access = Access(outline["url"], key, headers, proxy, outline["ca"])
     _report(db, name, access, sources.save(db, name, access))
 

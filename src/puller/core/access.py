@@ -14,7 +14,8 @@ from .errors import PullerError
 
 # What may follow the root in an address copied from the editor or from the API's docs.
 PAGE = re.compile(
-    r"(/api/v1(/.*)?|/(home|workflow|projects|settings)/.*|/(workflows|executions|signin))$"
+    r"(/api/v1(/.*)?|/(workflow|settings|insights)/.+|/signin|/home"
+    r"|/(home|shared|projects/[^/]+)/(workflows|credentials|executions|datatables|folders)(/.*)?)$"
 )
 BLANKS = " \t\r\n\u00a0\u200b\ufeff"
 
@@ -50,29 +51,28 @@ class Access:
 
     @classmethod
     def from_outline(cls, source: str, outline: dict[str, Any], env: Mapping[str, str]) -> "Access":
-        own = variable("N8N_API_KEY", source)
-        key = env.get(own) or env.get("N8N_API_KEY")
-        if not key:
+        def secret(name: str) -> str:
+            own = variable(name, source)
+            if value := env.get(own) or env.get(name):
+                return header_value(name, value)
             raise PullerError(
-                f'This database has no vault, so the key of source "{source}" must be in the '
-                f"environment. Set {own} or N8N_API_KEY."
+                f'This database has no vault, so the secrets of source "{source}" must be in the '
+                f"environment. Set {own} or {name}."
             )
-        headers = {
-            name: header_value(variable("N8N_HEADER", name), env.get(variable("N8N_HEADER", name)))
-            for name in outline["headers"]
-        }
+
+        headers = {name: secret(variable("N8N_HEADER", name)) for name in outline["headers"]}
         proxy = env.get("N8N_PROXY") if outline["proxy"] == "" else outline["proxy"]
-        access = cls(outline["url"], header_value("The key", key), headers, proxy, outline["ca"])
+        access = cls(outline["url"], secret("N8N_API_KEY"), headers, proxy, outline["ca"])
         if not hmac.compare_digest(access._seal(), outline["seal"]):
             raise PullerError(
-                f'The key in the environment is not the one tried for source "{source}" at '
-                f"{access.url}, so it was not sent. If the address is right and the key is new, "
+                f'The key or a header in the environment is not the one tried for source "{source}"'
+                f" at {access.url}, so it was not sent. If it is new and the address is right, "
                 f"run: puller source set-key {source}"
             )
         return access
 
     def _seal(self) -> str:
-        route = json.dumps([self.url, self.proxy, self.ca])
+        route = json.dumps([self.url, self.proxy, self.ca, sorted(self.headers.items())])
         return hmac.new(self.key.encode(), route.encode(), "sha256").hexdigest()
 
 
@@ -85,7 +85,8 @@ def web_address(what: str, pasted: str) -> str:
     text = pasted.strip(BLANKS + "\"'<>")
     try:
         parts = urlsplit(text)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        valid = parts.scheme in ("http", "https") and parts.port != 0
+        valid = valid and bool((parts.hostname or "").encode("idna"))
     except ValueError:
         valid = False
     if not valid or re.search(r"\s", text):

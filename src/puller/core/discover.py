@@ -31,7 +31,6 @@ class Discovery:
     listed: bool = False
     done: bool = False
     top: int = 0
-    oldest: int | None = None  # of the ended executions, if a listing has reached its end
 
     @property
     def n8n(self) -> N8n:
@@ -54,6 +53,10 @@ class Discovery:
         # In this order, an execution that ends between the two listings is in the second.
         yield from self.list_running()
         last_page = yield from self._list_head(before["floor"])
+        # The newest execution that we hold would be on that page, had n8n not pruned it.
+        ids = {sighting.id for sighting in last_page.sightings}
+        overtaken = before["watermark"] in range(last_page.lowest, last_page.below or self.top)
+        overtaken &= before["watermark"] not in ids | {0}
         yield from self._sweep(last_page)
 
         # Meanwhile a backfill may have raised the watermark, or a restore have reset it.
@@ -61,7 +64,7 @@ class Discovery:
         shrunk = self.top < min(before["watermark"], after["watermark"])
         reach = LOOK_AHEAD_IN_SWEEP if before["sweep_due"] else LOOK_AHEAD
         yield from self.look_ahead(self.top if shrunk else after["mark"], reach)
-        self.pull.call("_listed", self.pull.tally.id, shrunk, self.oldest)
+        self.pull.call("_listed", self.pull.tally.id, shrunk, overtaken)
         yield
         if before["sweep_due"]:
             yield from self.list_workflows()
@@ -77,8 +80,6 @@ class Discovery:
                     break
 
     def see_page(self, page: Page) -> list[int]:
-        if not page.cursor:
-            self.oldest = min((s.id for s in page.sightings if s.phase == "ended"), default=None)
         return self.see(page.sightings, page.lowest, page.below)
 
     def see(self, sightings: list[Sighting], *passed: int | None) -> list[int]:

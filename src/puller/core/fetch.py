@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
-from .errors import TooDeep, TooLarge, Unanswered
+from .errors import KeyRefused, PullerError, TooDeep, TooLarge, Unanswered
 from .http import Broken
 from .n8n import PAGE_ROWS, N8n, Throttled
 from .parse import dig
@@ -91,7 +91,13 @@ class Fetcher:
 
     def one_by_one(self, wanted: Iterable[Sighting]) -> Iterator[Fetched]:
         for sighting in wanted:
-            fetched = self._by_id(sighting)
+            try:
+                fetched = self._read(sighting)
+            except Throttled:
+                raise
+            except (Unanswered, KeyRefused) as error:
+                yield from self._fail(sighting, error)
+                continue
             self.sizes.learn(fetched.records)
             yield fetched
             fetched.records.clear()
@@ -102,7 +108,7 @@ class Fetcher:
             rows = self.n8n.page_with_data(workflow_id, max(s.id for s in chunk), len(chunk))
         except Throttled:
             raise
-        except Unanswered:
+        except (Unanswered, KeyRefused):
             return chunk, []
         whole = {
             row["id"]: row
@@ -114,17 +120,21 @@ class Fetcher:
         }
         return chunk, [self.recorder.record(row) for row in whole.values()]
 
-    def _by_id(self, wanted: Sighting) -> Fetched:
+    def _fail(self, wanted: Sighting, error: PullerError) -> Iterator[Fetched]:
+        """Blame the execution, and raise if n8n as a whole is failing."""
+        # It stays queued. But what we know of it is stored, before n8n prunes that too.
+        give_up = wanted.attempts + 1 >= ATTEMPTS_BEFORE_ARCHIVING
+        records = [Record(wanted, missing="unreadable")] if give_up else []
+        refused = isinstance(error, KeyRefused)
+        cause = "something in front of n8n refuses its data" if refused else self.n8n.explain(error)
         try:
-            return self._read(wanted)
-        except Throttled:
+            # A firewall may answer 403 for what it finds in one payload.
+            self.n8n.sighting(wanted.id) if refused else self.n8n.check()
+        except Broken:
+            # This execution may be what brings n8n down, so it must not go first again.
+            yield Fetched(records, failed=(wanted.id, cause))
             raise
-        except Unanswered as error:
-            self.n8n.check()
-            # It stays queued. But what we know of it is stored, before n8n prunes that too.
-            give_up = wanted.attempts + 1 >= ATTEMPTS_BEFORE_ARCHIVING
-            records = [Record(wanted, missing="unreadable")] if give_up else []
-            return Fetched(records, failed=(wanted.id, self.n8n.explain(error)))
+        yield Fetched(records, failed=(wanted.id, cause))
 
     def _read(self, wanted: Sighting) -> Fetched:
         size = 0

@@ -78,7 +78,7 @@ class Http:
                     if len(body) > limit:
                         raise TooLarge(f"the answer is larger than {limit:,} bytes")
                 return Reply(response.status_code, response.headers, body)
-        except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
+        except (requests.RequestException, urllib3.exceptions.HTTPError, UnicodeError) as error:
             raise _explain(error) from None
 
     def pause(self, seconds: float) -> None:

@@ -13,13 +13,16 @@ SUSPECT = re.compile(r"\\u(?:0000|[dD][89a-fA-F])")
 ESCAPE = re.compile(
     r"(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\u0000|\\ud[89a-f][0-9a-f]{2}", re.I
 )
-# A parsed object or array takes about 200 bytes, however short its text.
-BYTES_PER_CONTAINER = 10
+# A parsed object or array takes about 200 bytes, however short its text. One emoji makes each copy
+# of the text four times as large, which leaves room for fewer.
+BYTES_PER_CONTAINER = 12
+BYTES_PER_CONTAINER_UNLESS_ASCII = 20
 
 
 def parse(body: bytes | bytearray, limit: int) -> Any:
     """A NUL or a lone surrogate becomes U+FFFD. A number too large to hold becomes text."""
-    most = max(limit, 2**24) // BYTES_PER_CONTAINER
+    each = BYTES_PER_CONTAINER if body.isascii() else BYTES_PER_CONTAINER_UNLESS_ASCII
+    most = max(limit, 2**24) // each
     if len(body) > most and body.count(b"{") + body.count(b"[") > most:
         raise TooLarge(f"the answer has more than {most:,} objects and arrays")
     text = body.decode(errors="replace")

@@ -47,7 +47,7 @@ def open_access(db: Database, source: str) -> Access:
         if "error" in secret:
             raise PullerError(
                 f'The vault cannot open the key of source "{source}" ({secret["error"]}). '
-                "After a move to another server, copy the root key file there, or run: "
+                "After a move to another server, copy puller.key there, or run: puller install && "
                 f"puller source set-key {source}"
             )
         return Access(**json.loads(secret["value"]))

@@ -22,21 +22,26 @@ NAMES = HEADERS | {
     *("secretaccesskey", "awssecretaccesskey", "hapikey", "ocpapimsubscriptionkey"),
     *("xapikey", "cfaccessclientsecret", "cfaccessjwtassertion", "cfaccesstoken"),
 }
-CUSTOM_HEADER = re.compile(r"x-(?!idempotency|leadid)([\w-]+-)?(\w*key|token|secret|password|auth)")
+CUSTOM_HEADER = re.compile(
+    r"x-(?!idempotency|leadid)([\w-]+-)?(\w*key|token|secret|password|auth(orization)?)"
+)
 QUERY_NAMES = {"key", "auth", "signature", "sig"}  # secrets in a URL, and nowhere else
 PAIR_VALUES = ("value", "values", "stringValue")  # as in {"name": "Authorization", "value": ...}
 BY_NODE_NAME = {"runData", "pinData", "connections", "waitingExecution", "waitingExecutionSource"}
 ERROR_FIELDS = {"error", "errorMessage", "message", "messages", "description", "stack"}
 
 # Secrets inside text: URLs, code, JSON in a string, header lines.
-NAMED = re.compile(r"""(?<![\w-])([A-Za-z][\w-]{1,40}+)\\*["']?[ \t]{0,20}+([:=])""")
+NAMED = re.compile(r"""(?<![\w-])([A-Za-z][\w-]{1,40}+)\\*["']?\]?[ \t]{0,20}+([:=])""")
 QUOTED = re.compile(r"""\s{0,20}(?:\\+"(.*?)\\+"|"((?:[^"\\]|\\.)*+)"|'([^']*)'|`([^`]*)`)""")
 WORD = re.compile(r"""([^\s&"'\\;,)<>]+)""")
 LINE = re.compile(r""" ?([^\r\n"'\\]+)""")
 SHAPED = re.compile(
     r"://[^/\s:@]{0,200}:([^/\s@]{1,200})@"
     r"|Bearer ((?=[\w.~+/-]{0,200}[\d_-])[\w.~+/=-]{8,})"
-    r"|hooks\.slack\.com/services/([\w/]+)"
+    r"|Basic ((?=[A-Za-z+/]{0,200}[\d=])[A-Za-z\d+/]{12,}=*)"
+    r"|(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/([\w/-]+)"
+    r"|api\.telegram\.org/bot([\w:-]+)"
+    r"""|"name" ?: ?"(?i:authorization|cookie|x-api-key)" ?,\s*"value" ?: ?"([^"]+)\""""
 )
 
 
@@ -73,9 +78,9 @@ class Redactor:
         for key, value in node.items() if is_dict else enumerate(node):
             kind = type(value)
             if kind is str:
-                if len(value) > 7 and (":" in value or "=" in value or "Bearer " in value):  # noqa: SIM102
-                    if value not in self._plain_texts:
-                        node[key] = self._redact_text(value, found)
+                suspect = ":" in value or "=" in value or "Bearer " in value or "Basic " in value
+                if suspect and value not in self._plain_texts:
+                    node[key] = self._redact_text(value, found)
             elif value and (kind is dict or kind is list):
                 self._walk(value, found, depth + 1, depth < 3 and key in BY_NODE_NAME)
 

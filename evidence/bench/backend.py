@@ -1,0 +1,73 @@
+"""What a hostile payload, or a server that hangs, can do to the backend. These use the fake n8n."""
+
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from threading import Event
+
+import psycopg
+
+from puller import install
+from tests.support.postgres import Postgres
+from tests.support.stage import DRIP_BODY, Stage
+from tests.support.store import Store
+
+from ..stores import new_store
+from .contenders import watch
+from .lab import Lab, Row, at_most
+
+PAYLOADS: dict[str, Callable[[], object]] = {
+    "one string with an emoji": lambda: [{"text": "😀" + "x" * 16_000_000}],
+    "1,380,000 objects": lambda: [{"rows": [{"ab": 1000}] * 1_380_000}],
+    "830,000 objects and an emoji": lambda: [{"rows": ["😀", *[{"ab": "x" * 10}] * 830_000]}],
+}
+TIMEOUT_SECONDS = 2
+
+
+def backend(lab: Lab) -> Iterator[Row]:
+    """Its memory on a payload at the limit, and how soon it stops in the middle of a request."""
+    for shape, items in PAYLOADS.items():
+        with Stage().serving() as n8n, new_store(lab.postgres, n8n) as store:
+            n8n.add(items=items())
+            run = watch(store.conn.info.backend_pid, "RssAnon", store.tick)
+            if store.gaps():
+                raise RuntimeError(f"The payload of {shape} was not stored: {store.gaps()}")
+        yield at_most(f"A payload of 16 MB, {shape}", 500, "MB of the backend's own", run.megabytes)
+
+    stops: dict[str, Callable[[Postgres, int], object]] = {
+        "a cancel": lambda server, pid: server.execute(f"SELECT pg_cancel_backend({pid})"),
+        "`statement_timeout`": lambda *_: None,
+        "a fast shutdown": lambda server, _: server.terminate(),
+    }
+    for name, stop in stops.items():
+        seconds = _time_to_stop(stop, times_out="timeout" in name)
+        yield at_most(f"From {name} to the end of a tick", 1, "s", seconds, "n8n drips bytes")
+
+
+def _time_to_stop(stop: Callable[[Postgres, int], object], times_out: bool) -> float:
+    with Stage().serving() as n8n, Postgres() as server, Store(server.dsn("postgres")) as store:
+        install.install(store)
+        store.add_source(n8n)
+        dripping = Event()
+
+        def drip(_: str) -> object:
+            dripping.set()
+            return DRIP_BODY
+
+        def tick() -> float:
+            with suppress(psycopg.OperationalError):
+                store.tick()
+            return time.perf_counter()
+
+        n8n.fault = drip
+        pid = store.conn.info.backend_pid
+        store.conn.execute(f"SET statement_timeout = {times_out * TIMEOUT_SECONDS * 1000}")
+        with ThreadPoolExecutor(1) as pool:
+            asked = time.perf_counter() + TIMEOUT_SECONDS
+            ended = pool.submit(tick)
+            dripping.wait()
+            if not times_out:
+                asked = time.perf_counter()
+            stop(server, pid)
+            return ended.result() - asked
