@@ -3,6 +3,7 @@
 import os
 import secrets
 import tempfile
+import threading
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -148,8 +149,8 @@ class RealN8n:
         job = self._service.new_job(items, fails=status == "error", blocks=status == "running")
         newest = self.sql("SELECT coalesce(max(id), 0) AS id FROM execution_entity")[0]["id"]
         if status == "new":
-            with suppress(requests.ReadTimeout):  # a queued webhook answers only once it runs
-                self._post(workflow, job, timeout=0.5)
+            self.workflow_id(workflow)
+            threading.Thread(target=self._post_queued, args=(workflow, job), daemon=True).start()
         else:
             self._post(workflow, job, hold=status == "waiting")
         found = self.until(lambda: self.sql(FIND_JOB, [newest, job.name]), "an execution to start")
@@ -183,12 +184,17 @@ class RealN8n:
         self._jobs[new] = job
         return self._reach(new, status) if job else new
 
-    def _post(self, workflow, job, *, seconds=0, hold=False, timeout=60):
+    def _post_queued(self, workflow, job):
+        """A queued webhook answers only once it runs, and with an error if it is cancelled."""
+        with suppress(requests.RequestException, RuntimeError):
+            self._post(workflow, job)
+
+    def _post(self, workflow, job, *, seconds=0, hold=False):
         self.workflow_id(workflow)
         _, url = self._standard[workflow]
         with _session() as session:
             body = {"job": job.name, "seconds": seconds, "hold": hold}
-            _json(session.post(url, json=body, timeout=timeout))
+            _json(session.post(url, json=body, timeout=60))
 
     def _reach(self, id, status):
         self.until(lambda: self.status(id) == status, f"execution {id} to be {status}")
