@@ -1,4 +1,4 @@
-"""A thousand live executions on a real n8n that is killed midway. It takes about four minutes."""
+"""A thousand live executions on a real n8n that is killed midway."""
 
 import pytest
 
