@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from puller.core.discover import Discovery
 from puller.core.n8n import Page
+from puller.core.plan import plan_pull
 
 from .simulation import simulate
 
@@ -29,11 +29,19 @@ def first_page_only(discovery, floor):
     return Page([], 0, None, None)
 
 
+def above_the_watermark(sightings, watermark, cap):
+    return plan_pull([s for s in sightings if s.id > watermark], watermark, cap)
+
+
 @pytest.mark.parametrize(
     ("part", "broken"),
-    [("probe_holes", nothing), ("recheck_open", nothing), ("_list_head", first_page_only)],
+    [
+        ("discover.Discovery.probe_holes", nothing),
+        ("discover.Discovery._list_head", first_page_only),
+        ("tick.plan_pull", above_the_watermark),
+    ],
 )
-def test_the_simulation_fails_when_discovery_is_broken(new_store, monkeypatch, part, broken):
-    monkeypatch.setattr(Discovery, part, broken)
+def test_the_simulation_fails_when_the_pull_is_broken(new_store, monkeypatch, part, broken):
+    monkeypatch.setattr(f"puller.core.{part}", broken)
     with pytest.raises(AssertionError, match=r"lost|not in open_ids|could fill"):
         simulate(new_store("psycopg"), range(80))
