@@ -19,7 +19,7 @@ from .lab import Lab, Row, at_most
 
 PAYLOADS: dict[str, Callable[[], object]] = {
     "one string with an emoji": lambda: [{"text": "😀" + "x" * 16_000_000}],
-    "1,380,000 objects": lambda: [{"rows": [{"ab": 1000}] * 1_380_000}],
+    "1,030,000 objects": lambda: [{"rows": [{"ab": "x" * 6}] * 1_030_000}],
     "830,000 objects and an emoji": lambda: [{"rows": ["😀", *[{"ab": "x" * 10}] * 830_000]}],
 }
 TIMEOUT_SECONDS = 2

@@ -15,7 +15,7 @@ ESCAPE = re.compile(
 )
 # A parsed object or array takes about 200 bytes, however short its text. One emoji makes each copy
 # of the text four times as large, which leaves room for fewer.
-BYTES_PER_CONTAINER = 12
+BYTES_PER_CONTAINER = 16
 BYTES_PER_CONTAINER_UNLESS_ASCII = 20
 
 
