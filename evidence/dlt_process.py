@@ -9,8 +9,8 @@ from typing import Literal
 
 from psycopg.conninfo import conninfo_to_dict
 
-from tests.support.n8n_process import CACHE
-from tests.support.real_n8n import RealN8n
+from testkit.n8n_process import CACHE
+from testkit.real_n8n import RealN8n
 
 HOME = CACHE / "dlt"
 PIPELINE = Path(__file__).with_name("dlt_pipeline.py")

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from tests.support.real_n8n import RealN8n
-from tests.support.store import Store
+from testkit.real_n8n import RealN8n
+from testkit.store import Store
 
 OPEN = ("new", "running", "waiting", "unknown")
 

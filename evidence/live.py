@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from random import Random
 
 from puller.core.errors import PullerError
-from tests.support.real_n8n import RealN8n
-from tests.support.store import Store
+from testkit.real_n8n import RealN8n
+from testkit.store import Store
 
 from .ledger import OPEN
 

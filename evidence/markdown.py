@@ -9,7 +9,7 @@ from datetime import date
 from importlib.metadata import version
 from pathlib import Path
 
-from puller.cluster import server_programs
+from puller.setup.cluster import server_programs
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

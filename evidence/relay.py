@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import requests
 
 from puller.demo.server import Answer, serve
-from tests.support.real_n8n import RealN8n
+from testkit.real_n8n import RealN8n
 
 
 @dataclass

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from puller import cron
-from tests.support.postgres import Postgres
-from tests.support.real_n8n import RealN8n
-from tests.support.store import Store
-from tests.support.waiting import until
+from puller.setup import cron
+from testkit.postgres import Postgres
+from testkit.real_n8n import RealN8n
+from testkit.store import Store
+from testkit.waiting import until
 
 from .ledger import Differences, compare_store, ended_in
 

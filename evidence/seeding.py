@@ -12,7 +12,7 @@ from typing import Any
 import psycopg
 from psycopg.types.json import Jsonb
 
-from tests.support.real_n8n import RealN8n
+from testkit.real_n8n import RealN8n
 
 TIMES = ("createdAt", "startedAt", "stoppedAt", "waitTill")
 COLUMNS = ("id", "workflowId", "status", "finished", "mode", "retryOf", "retrySuccessId", *TIMES)

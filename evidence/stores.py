@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 from psycopg.conninfo import conninfo_to_dict
 
-from puller import install
-from tests.support.postgres import Postgres
-from tests.support.store import NETWORK_RULES, Store
+from puller.setup import install
+from testkit.postgres import Postgres
+from testkit.store import NETWORK_RULES, Store
 
 
 @contextmanager

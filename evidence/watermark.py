@@ -5,7 +5,7 @@ from itertools import takewhile
 from typing import Any
 from urllib.parse import quote
 
-from tests.support.real_n8n import RealN8n
+from testkit.real_n8n import RealN8n
 
 from .ledger import OPEN
 

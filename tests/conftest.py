@@ -3,12 +3,12 @@ from contextlib import ExitStack
 
 import pytest
 
-from puller import install
 from puller.demo.recorded import recorded_n8n
 from puller.hosts.psycopg import Psycopg
-from tests.support.postgres import Postgres
-from tests.support.stage import Stage
-from tests.support.store import Store
+from puller.setup import install
+from testkit.postgres import Postgres
+from testkit.stage import Stage
+from testkit.store import Store
 
 
 @pytest.fixture(scope="session", autouse=True)

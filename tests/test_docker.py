@@ -13,10 +13,10 @@ from tempfile import TemporaryDirectory
 import psycopg
 import pytest
 
-from puller.cluster import Cluster, as_server, server_programs, server_user
-from tests.support.stage import Answer, Stage
-from tests.support.store import PULLER, ROOT, Store
-from tests.support.waiting import until
+from puller.setup.cluster import Cluster, as_server, server_programs, server_user
+from testkit.stage import Answer, Stage
+from testkit.store import PULLER, ROOT, Store
+from testkit.waiting import until
 
 
 class Container:

@@ -7,7 +7,7 @@ import click
 import pytest
 
 from puller.cli import main
-from tests.support.store import ROOT
+from testkit.store import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -6,14 +6,14 @@ from html.parser import HTMLParser
 import pytest
 from psycopg.conninfo import make_conninfo
 
-from puller import sources
-from puller.core.access import Access
+from puller.core.n8n.access import Access
 from puller.demo.recorded import recorded_n8n
 from puller.demo.server import serve
-from puller.report import charts, figures, wording, write_report
-from puller.report.privacy import WITHHELD, without_leads
-from tests.support.stage import Stage
-from tests.support.store import NETWORK_RULES, Store
+from puller.manage import sources
+from puller.web.report import charts, figures, wording, write_report
+from puller.web.report.privacy import WITHHELD, without_leads
+from testkit.stage import Stage
+from testkit.store import NETWORK_RULES, Store
 
 MARKUP = '</style><script>alert("x")</script><img src=x onerror=alert(1)>'
 RULES = """

@@ -1,7 +1,7 @@
 """scripts/bench. A missed target is a figure to report, so only a broken run exits non-zero."""
 
-from tests.support.postgres import Postgres
-from tests.support.real_n8n import RealN8n
+from testkit.postgres import Postgres
+from testkit.real_n8n import RealN8n
 
 from .. import command, markdown
 from ..dlt_process import dlt_version

@@ -8,10 +8,10 @@ from threading import Event
 
 import psycopg
 
-from puller import install
-from tests.support.postgres import Postgres
-from tests.support.stage import DRIP_BODY, Stage
-from tests.support.store import Store
+from puller.setup import install
+from testkit.postgres import Postgres
+from testkit.stage import DRIP_BODY, Stage
+from testkit.store import Store
 
 from ..stores import new_store
 from .contenders import watch

@@ -13,7 +13,7 @@ from pathlib import Path
 import requests
 
 from puller.hosts.psycopg import Psycopg
-from tests.support.store import PULLER, Store
+from testkit.store import PULLER, Store
 
 from ..dlt_process import dlt_process
 from ..stores import database, new_store

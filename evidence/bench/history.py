@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
-from tests.support.store import Store
+from testkit.store import Store
 
 from ..network import network
 from ..stores import new_store

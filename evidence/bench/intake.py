@@ -9,8 +9,8 @@ from typing import Any
 
 import requests
 
-from tests.support.real_n8n import RealN8n
-from tests.support.standard_workflow import node, outputs
+from testkit.real_n8n import RealN8n
+from testkit.standard_workflow import node, outputs
 
 from ..seeding import Execution
 from .people import submission

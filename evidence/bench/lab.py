@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import median
 
-from tests.support.postgres import Postgres
-from tests.support.real_n8n import RealN8n
+from testkit.postgres import Postgres
+from testkit.real_n8n import RealN8n
 
 from ..seeding import Execution, Seeder
 from .intake import Intake

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from puller.core.errors import PullerError
-from tests.support.real_n8n import RealN8n
+from testkit.real_n8n import RealN8n
 
 from ..relay import relay_to
 from ..seeding import Seeder

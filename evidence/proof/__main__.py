@@ -4,7 +4,7 @@ import os
 import sys
 from contextlib import ExitStack
 
-from tests.support.real_n8n import DEFAULT_RELEASE
+from testkit.real_n8n import DEFAULT_RELEASE
 
 from .. import command, markdown
 from .faults import faults

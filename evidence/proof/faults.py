@@ -9,9 +9,9 @@ from contextlib import suppress
 
 import psycopg
 
-from tests.support.postgres import Postgres
-from tests.support.store import PULLER, Store
-from tests.support.waiting import until
+from testkit.postgres import Postgres
+from testkit.store import PULLER, Store
+from testkit.waiting import until
 
 from ..network import network
 from ..stores import new_store

@@ -2,8 +2,8 @@
 
 import secrets
 
-from tests.sheet.sheet import BRIDGE, Sheet, install_workflow
-from tests.support.store import Store
+from testkit.sheet import BRIDGE, Sheet, install_workflow
+from testkit.store import Store
 
 from ..ledger import ended_in
 from ..stores import new_store

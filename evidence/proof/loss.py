@@ -6,8 +6,8 @@ from dataclasses import astuple
 import requests
 
 from puller.hosts.psycopg import Psycopg
-from tests.support.postgres import Postgres
-from tests.support.real_n8n import RealN8n
+from testkit.postgres import Postgres
+from testkit.real_n8n import RealN8n
 
 from ..dlt_process import dlt_process, dlt_version
 from ..ledger import Differences, compare, compare_store, ended_in

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from itertools import count
 
 from puller.demo.recorded import recorded_n8n
-from tests.support.stage import Stage
-from tests.support.store import Store
+from testkit.stage import Stage
+from testkit.store import Store
 
 from ..ledger import OPEN, Differences, compare_store, ended_in
 from ..network import network

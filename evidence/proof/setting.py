@@ -5,8 +5,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 
-from tests.support.postgres import Postgres
-from tests.support.real_n8n import RealN8n
+from testkit.postgres import Postgres
+from testkit.real_n8n import RealN8n
 
 from ..seeding import Execution, Seeder
 

@@ -1,6 +1,6 @@
 """The alarm for a puller that has stopped, by the real clock."""
 
-from tests.support.waiting import until
+from testkit.waiting import until
 
 from ..stores import new_store
 from .setting import Check, Findings, Setting, Table

@@ -3,8 +3,8 @@ from contextlib import contextmanager
 import pytest
 
 from puller.demo.recorded import recorded_n8n
-from tests.support.stage import Stage
-from tests.support.store import NETWORK_RULES, Store
+from testkit.stage import Stage
+from testkit.store import NETWORK_RULES, Store
 
 
 @pytest.fixture(scope="package")

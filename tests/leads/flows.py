@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from tests.support import payloads
+from testkit import payloads
 
 START = (datetime.now(UTC) - timedelta(minutes=10)).replace(microsecond=0)
 ADA, BO, CY = "ada@example.com", "bo@example.com", "cy@example.com"

@@ -5,9 +5,9 @@ import json
 import re
 from datetime import datetime
 
-from tests.support.store import ROOT
+from testkit.store import ROOT
 
-RECORDING = ROOT / "tests/recording"
+RECORDING = ROOT / "tests/recordings/lead-network"
 EXPECTED = json.loads(gzip.decompress((RECORDING / "expected.json.gz").read_bytes()))
 LEADS = {lead["key"]: lead for lead in EXPECTED["leads"]}
 

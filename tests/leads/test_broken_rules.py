@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import payloads
+from testkit import payloads
 
 from .flows import ADA, BO, CY, leads, rule
 

@@ -1,6 +1,6 @@
 """rules try, rules apply and rules nodes."""
 
-from tests.support.store import NETWORK_RULES
+from testkit.store import NETWORK_RULES
 
 from .flows import ADA, BO, events, leads, rule
 

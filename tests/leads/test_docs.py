@@ -5,7 +5,7 @@ from collections import Counter
 from datetime import timedelta
 from decimal import Decimal
 
-from tests.support.store import ROOT
+from testkit.store import ROOT
 
 from .flows import leads
 from .network import LEADS

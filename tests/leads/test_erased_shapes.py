@@ -6,8 +6,8 @@ import json
 
 import pytest
 
-from puller.core.erase import Eraser
-from puller.core.mentions import ERASED, Tombstones
+from puller.core.privacy.erase import Eraser
+from puller.core.privacy.mentions import ERASED, Tombstones
 
 from .flows import ADA, BO
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.store import NETWORK_RULES
+from testkit.store import NETWORK_RULES
 
 from .flows import ADA, BO, add, events, failed_run, item, leads, rule, run
 from .network import LEADS, assert_as_expected, traces

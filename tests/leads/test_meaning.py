@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.stage import Stage
+from testkit.stage import Stage
 
 from .flows import ADA, BO, add, arrive_in_turn, at, events, failed_run, item, leads, rule, run
 

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from tests.support.store import NETWORK_RULES
+from testkit.store import NETWORK_RULES
 
 from .network import EXPECTED, assert_as_expected, earlier_executions
 

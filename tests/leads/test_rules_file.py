@@ -3,7 +3,7 @@
 
 import pytest
 
-from tests.support.store import NETWORK_RULES
+from testkit.store import NETWORK_RULES
 
 TEXT = NETWORK_RULES.read_text()
 UNCHANGED = "19 rules in force (0 new, 0 retired), 0 lead events written.\n"

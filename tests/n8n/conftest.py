@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.real_n8n import RealN8n
+from testkit.real_n8n import RealN8n
 
 
 @pytest.fixture(scope="session")

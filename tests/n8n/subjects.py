@@ -1,7 +1,7 @@
 """The fake and the real n8n, given the few further moves that the contract tests need."""
 
-from tests.support.real_n8n import RealN8n
-from tests.support.stage import Stage
+from testkit.real_n8n import RealN8n
+from testkit.stage import Stage
 
 DISPLAY_LIMIT = 200_000
 

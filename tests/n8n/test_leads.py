@@ -5,8 +5,8 @@ import secrets
 import pytest
 import requests
 
-from tests.sheet.sheet import BRIDGE, Sheet, install_workflow
-from tests.support.standard_workflow import node, outputs
+from testkit.sheet import BRIDGE, Sheet, install_workflow
+from testkit.standard_workflow import node, outputs
 
 pytestmark = pytest.mark.n8n
 

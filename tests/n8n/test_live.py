@@ -4,7 +4,7 @@ import pytest
 
 from evidence.ledger import Differences, compare_store, ended_in
 from evidence.live import run_live
-from tests.support.real_n8n import RealN8n
+from testkit.real_n8n import RealN8n
 
 pytestmark = pytest.mark.n8n
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.sheet.sheet import ScriptError, Sheet, install_workflow
+from testkit.sheet import ScriptError, Sheet, install_workflow
 
 pytestmark = pytest.mark.n8n
 

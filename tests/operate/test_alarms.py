@@ -10,8 +10,8 @@ import pytest
 
 from puller.core.errors import PullerError
 from puller.demo.fake_n8n import new_key
-from tests.support.stage import json_answer
-from tests.support.store import Store
+from testkit.stage import json_answer
+from testkit.store import Store
 
 
 def ago(**time):

@@ -8,7 +8,7 @@ import pytest
 
 from puller.core.errors import PullerError
 from puller.demo.server import Answer, Handler, serve
-from tests.support.stage import json_answer
+from testkit.stage import json_answer
 
 
 @pytest.fixture

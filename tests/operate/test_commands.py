@@ -7,12 +7,12 @@ import click
 import pytest
 from click.testing import CliRunner
 
-from puller import install
 from puller.cli import main
 from puller.hosts.psycopg import find_dsn
-from tests.support.postgres import Postgres
-from tests.support.store import NETWORK_RULES, PULLER, Store
-from tests.support.waiting import until
+from puller.setup import install
+from testkit.postgres import Postgres
+from testkit.store import NETWORK_RULES, PULLER, Store
+from testkit.waiting import until
 
 
 def commands(group=main, path=()):

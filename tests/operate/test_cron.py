@@ -1,11 +1,11 @@
 import pytest
 from psycopg.conninfo import make_conninfo
 
-from puller import cron
-from puller.cluster import server_user
-from tests.support.postgres import Postgres
-from tests.support.store import Store
-from tests.support.waiting import until
+from puller.setup import cron
+from puller.setup.cluster import server_user
+from testkit.postgres import Postgres
+from testkit.store import Store
+from testkit.waiting import until
 
 STOCK_RULES = """
 local all postgres           peer map=system

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.store import PULLER, ROOT
+from testkit.store import PULLER, ROOT
 
 
 def run(*command, cwd, **env):

@@ -4,11 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 
-from puller import cron, install, prerequisites
 from puller.core.errors import PullerError
-from tests.support.postgres import Postgres
-from tests.support.store import ROOT, Store
-from tests.support.waiting import until
+from puller.setup import cron, install, prerequisites
+from testkit.postgres import Postgres
+from testkit.store import ROOT, Store
+from testkit.waiting import until
 
 
 @pytest.fixture

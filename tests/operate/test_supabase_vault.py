@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.postgres import Postgres
-from tests.support.store import Store
+from testkit.postgres import Postgres
+from testkit.store import Store
 
 pytestmark = pytest.mark.vault
 

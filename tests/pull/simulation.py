@@ -9,15 +9,16 @@ import random
 from contextlib import contextmanager, suppress
 from unittest.mock import patch
 
-from puller import sources
-from puller.backfill import Backfill
-from puller.core import discover, n8n
-from puller.core.access import Access
 from puller.core.errors import PullerError
 from puller.core.http import Broken, Http, Reply
-from puller.core.schedule import pull_all
-from puller.core.sighting import ENDED
-from tests.support.stage import Answer, Stage, json_answer
+from puller.core.n8n import client
+from puller.core.n8n.access import Access
+from puller.core.n8n.summary import ENDED
+from puller.core.pull import discover
+from puller.core.pull.all_sources import pull_all
+from puller.manage import sources
+from puller.manage.backfill import Backfill
+from testkit.stage import Answer, Stage, json_answer
 
 FAULTS = [
     json_answer({"message": "Database is not ready"}, 503),
@@ -212,7 +213,7 @@ class Schedule:
             patch.object(Http, "send", lambda _, *request: self._send(*request)),
             patch.object(Http, "pause"),
             patch.dict(os.environ, N8N_API_KEY=self.n8n.key),
-            patch.object(n8n, "PAGE_ROWS", 4),
+            patch.object(client, "PAGE_ROWS", 4),
             patch.object(discover, "PAGES_PER_TICK", self.random.choice([2, 200])),
             patch.object(Backfill, "_ahead", lambda _, *work: map(*work)),  # threads have no seed
             patch.object(self.store, "select", select_and_maybe_die),

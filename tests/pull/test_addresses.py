@@ -8,10 +8,10 @@ from contextlib import contextmanager
 import pytest
 import trustme
 
-from puller.core.access import root_url
 from puller.core.errors import PullerError
+from puller.core.n8n.access import root_url
 from puller.demo.server import Handler, serve
-from tests.support.stage import Answer, Stage, json_answer
+from testkit.stage import Answer, Stage, json_answer
 
 
 @pytest.mark.parametrize(

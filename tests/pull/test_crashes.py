@@ -11,10 +11,10 @@ from itertools import count
 import psycopg
 import pytest
 
-from puller import install
-from tests.support.postgres import Postgres
-from tests.support.store import NETWORK_RULES, PULLER, ROOT, Store
-from tests.support.waiting import until
+from puller.setup import install
+from testkit.postgres import Postgres
+from testkit.store import NETWORK_RULES, PULLER, ROOT, Store
+from testkit.waiting import until
 
 
 @pytest.fixture

@@ -10,18 +10,9 @@ import pytest
 
 from puller.core.errors import PullerError
 from puller.demo.fake_n8n import FakeN8n
-from tests.support.stage import (
-    CUT_OFF,
-    DRIP_BODY,
-    DRIP_HEADERS,
-    HANG,
-    RESET,
-    Answer,
-    Stage,
-    json_answer,
-)
-from tests.support.store import Store
-from tests.support.waiting import until
+from testkit.stage import CUT_OFF, DRIP_BODY, DRIP_HEADERS, HANG, RESET, Answer, Stage, json_answer
+from testkit.store import Store
+from testkit.waiting import until
 
 HTML = {"Content-Type": "text/html"}
 PASSING = {
@@ -158,7 +149,7 @@ def test_a_cursor_that_repeats_or_cycles_fails_the_tick(store, n8n, period):
 @pytest.mark.parametrize("host", ["psycopg"])
 def test_ids_and_workflows_that_hang_leave_time_for_the_others(store, n8n, monkeypatch):
     for limit in ("DISCOVERY_SECONDS", "WORKFLOW_SECONDS"):
-        monkeypatch.setattr(f"puller.core.tick.{limit}", 1)
+        monkeypatch.setattr(f"puller.core.pull.tick.{limit}", 1)
     n8n.skip(100)
     n8n.add_many(60, workflow="hangs")
     healthy = n8n.add(workflow="works")
@@ -204,7 +195,7 @@ def test_a_tick_can_be_stopped_in_the_middle_of_a_request(store, n8n, fault, sto
 @pytest.mark.parametrize("host", ["plpy"])
 @pytest.mark.parametrize("phase", ["connect", "handshake"])
 def test_statement_timeout_ends_a_tick_that_cannot_even_connect(store, phase, monkeypatch):
-    monkeypatch.setattr("puller.sources.try_key", lambda *_: True)
+    monkeypatch.setattr("puller.manage.sources.try_key", lambda *_: True)
     with socket.create_server(("127.0.0.1", 0), backlog=0) as deaf, socket.socket() as first:
         if phase == "connect":
             first.connect(deaf.getsockname())  # fills the queue, so that the next connect hangs

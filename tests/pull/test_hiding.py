@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.support.stage import json_answer
+from testkit.stage import json_answer
 
 both_versions = pytest.mark.parametrize("version", [1, 2])
 

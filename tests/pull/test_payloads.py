@@ -6,8 +6,8 @@ import json
 import pytest
 
 from puller.core.errors import PullerError, TooLarge
-from puller.core.parse import parse
-from tests.support.stage import RESET, Answer
+from puller.core.json_tree import parse
+from testkit.stage import RESET, Answer
 
 MB = 2**20
 ITEM = (

@@ -1,8 +1,8 @@
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from puller.core.plan import plan_pull
-from puller.core.sighting import Sighting
+from puller.core.n8n.summary import Sighting
+from puller.core.pull.plan import plan_pull
 
 settings.register_profile("plan", max_examples=200, deadline=None, database=None)
 settings.load_profile("plan")

@@ -6,12 +6,12 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from puller import install
 from puller.core.errors import PullerError
-from puller.core.redact import Redactor
-from tests.support.postgres import Postgres
-from tests.support.stage import Stage, json_answer
-from tests.support.store import Store
+from puller.core.privacy.redact import Redactor
+from puller.setup import install
+from testkit.postgres import Postgres
+from testkit.stage import Stage, json_answer
+from testkit.store import Store
 
 SECRET = "s3cr3t-Value_9"
 LOUD = {

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from puller.core.n8n import Page
-from puller.core.plan import plan_pull
+from puller.core.n8n.client import Page
+from puller.core.pull.plan import plan_pull
 
 from .simulation import simulate
 
@@ -42,6 +42,6 @@ def above_the_watermark(sightings, watermark, cap):
     ],
 )
 def test_the_simulation_fails_when_the_pull_is_broken(new_store, monkeypatch, part, broken):
-    monkeypatch.setattr(f"puller.core.{part}", broken)
+    monkeypatch.setattr(f"puller.core.pull.{part}", broken)
     with pytest.raises(AssertionError, match=r"lost|not in open_ids|could fill"):
         simulate(new_store("psycopg"), range(80))

@@ -2,9 +2,9 @@ import psycopg
 import pytest
 
 from puller.core.errors import PullerError
-from tests.support.payloads import ERROR_MESSAGE
-from tests.support.stage import Stage
-from tests.support.store import Store
+from testkit.payloads import ERROR_MESSAGE
+from testkit.stage import Stage
+from testkit.store import Store
 
 
 def state(store, workflow="w1"):

@@ -6,8 +6,7 @@ import pytest
 
 from puller.demo.fake_n8n import Answer, json_answer
 from puller.demo.server import Handler, serve
-
-from .sheet import ScriptError, Sheet
+from testkit.sheet import ScriptError, Sheet
 
 SECRET = "open-sesame"
 ROWS = [

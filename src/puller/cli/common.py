@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 import click
 import psycopg
 
-from .. import install
 from ..core.errors import PullerError
 from ..hosts.psycopg import Psycopg, find_dsn
+from ..setup import install
 from .output import printable
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -12,11 +12,12 @@ from urllib.parse import urlsplit
 
 import click
 
-from .. import settings, sources, vault
-from ..core.access import Access, header_value, root_url, variable, web_address
 from ..core.errors import PullerError
-from ..core.schedule import choose_sources
+from ..core.n8n.access import Access, header_value, root_url, variable, web_address
+from ..core.pull.all_sources import choose_sources
+from ..hosts import vault
 from ..hosts.psycopg import Psycopg
+from ..manage import settings, sources
 from .common import dsn_option, store
 from .output import print_table, say
 

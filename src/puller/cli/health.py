@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from ..doctor import examine
-from ..report import write_report
+from ..setup.doctor import examine
+from ..web.report import write_report
 from .common import connect, dsn_option, views
 from .output import cell, print_json, say
 

@@ -7,13 +7,14 @@ from textwrap import wrap
 
 import click
 
+from ..core.derive.matching import Rule
 from ..core.errors import PullerError
-from ..core.matching import Rule
 from ..hosts.psycopg import Psycopg
-from ..leads import forget as erasure
-from ..leads import lookup, rulefile
-from ..leads import rules as rulebook
-from ..suggest import nearest
+from ..manage import forget as erasure
+from ..manage import rules as rulebook
+from ..manage import rules_file
+from ..manage.suggest import nearest
+from ..read import lookup
 from .common import dsn_option, store
 from .output import cell, print_table, say
 
@@ -37,7 +38,7 @@ def rules() -> None:
 @dsn_option
 def try_rules(file: Path, latest: int) -> None:
     """Preview what a rules file makes of the archive. It writes nothing."""
-    loaded = rulefile.load(file)
+    loaded = rules_file.load(file)
     db = store()
     _check(db, file, loaded, force=False)
     events, troubles = rulebook.preview(db, loaded, latest)
@@ -84,7 +85,7 @@ def apply_rules(file: Path, force: bool) -> None:
 
 
 def apply_file(db: Psycopg, file: Path, force: bool = False) -> None:
-    loaded = rulefile.load(file)
+    loaded = rules_file.load(file)
     _check(db, file, loaded, force)
     done = rulebook.apply(db, loaded, force)
     say(

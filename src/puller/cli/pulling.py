@@ -13,12 +13,12 @@ import psycopg
 from rich import progress
 from rich.console import Console
 
-from .. import install
-from ..backfill import Backfill, Progress
 from ..core.errors import PullerError
-from ..core.schedule import choose_sources, pull_all
+from ..core.pull.all_sources import choose_sources, pull_all
 from ..hosts.psycopg import Psycopg
-from ..verify import compare
+from ..manage.backfill import Backfill, Progress
+from ..manage.verify import compare
+from ..setup import install
 from .common import EXPECTED, describe, dsn, dsn_option, store
 from .output import cell, print_json, say
 

@@ -6,17 +6,18 @@ from pathlib import Path
 
 import click
 
-from .. import cron, sources
-from .. import install as installer
-from ..cluster import Cluster
-from ..core.access import Access, root_url
 from ..core.errors import PullerError
+from ..core.n8n.access import Access, root_url
 from ..hosts.psycopg import Psycopg
+from ..manage import sources
+from ..setup import cron
+from ..setup import install as installer
+from ..setup.cluster import Cluster
 from .common import connect, dsn_option
 from .configure import ask_for_key
+from .demo import give_tour
 from .output import say
 from .pulling import call_in_database
-from .tour import give_tour
 
 
 @click.command()

@@ -17,4 +17,4 @@ def recorded_n8n(version: int = 2) -> FakeN8n:
 
 
 def _read(name: str) -> bytes:
-    return gzip.decompress((files("puller.demo") / "recording" / name).read_bytes())
+    return gzip.decompress((files("puller.demo") / "recordings/lead-network" / name).read_bytes())

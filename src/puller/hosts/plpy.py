@@ -5,7 +5,7 @@ from typing import Any
 
 from ..core.database import Database, Steps
 from ..core.errors import PullerError
-from ..core.schedule import pull_all
+from ..core.pull.all_sources import pull_all
 
 
 class Plpy(Database):

@@ -6,9 +6,9 @@ from typing import Any, LiteralString, Self, TypeVar
 import psycopg
 from psycopg.rows import dict_row
 
-from ..cluster import Cluster
 from ..core.database import Database, Steps
 from ..core.errors import PullerError
+from ..setup.cluster import Cluster
 
 T = TypeVar("T")
 

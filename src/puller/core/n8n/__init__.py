@@ -1,0 +1,1 @@
+"""What we know of n8n: its API, and the shape of an execution."""

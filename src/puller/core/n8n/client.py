@@ -1,0 +1,201 @@
+"""The n8n API: what we ask of it, and which answers we believe. See docs/n8n-api.md."""
+
+import base64
+import json
+import math
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from email.utils import mktime_tz, parsedate_tz
+from typing import Any
+from urllib.parse import urlencode, urlsplit
+
+from ..errors import KeyRefused, Rejected, Unanswered
+from ..http import Broken, Http, Reply
+from ..json_tree import dig, parse
+from .access import Access
+from .summary import Sighting
+
+PAGE_ROWS = 250
+PAGE_BYTES = 16 * 2**20
+PAUSES = (0.2, 1.0)  # before the second and the third try
+
+
+@dataclass(frozen=True)
+class Page:
+    """Part of a listing, newest first. It passed over ids from `lowest` up to `below`."""
+
+    sightings: list[Sighting]
+    lowest: int
+    below: int | None
+    cursor: str | None
+
+
+class Throttled(Unanswered):
+    pass
+
+
+class N8n:
+    def __init__(self, source: str, access: Access, http: Http) -> None:
+        self.source = source
+        self.access = access
+        self.http = http
+        self.requests = 0
+
+    def pages(
+        self, cursor: str | None = None, below: int | None = None, **filters: str
+    ) -> Iterator[Page]:
+        """The listing without data, from the top or from an earlier page's cursor."""
+        while True:
+            rows, cursor = self._list("executions", PAUSES, cursor=cursor, **filters)
+            sightings = [self._sighting(row) for row in rows]
+            ids = [s.id for s in sightings]
+            if (cursor and not ids) or (ids and below and max(ids) >= below):
+                raise Unanswered(
+                    "its listing does not advance from page to page. "
+                    "Check that no proxy caches the API or drops its query string"
+                )
+            yield Page(sightings, min(ids) if cursor else 0, below, cursor)
+            if not cursor:
+                return
+            below = min(ids)
+
+    def page_with_data(self, workflow_id: str | None, newest: int, count: int) -> list[Any]:
+        """The cursor's shape is no promise of n8n's, so callers check what they get.
+
+        It is tried once only, as a large page may be what brought n8n down.
+        """
+        cursor = base64.b64encode(json.dumps({"lastId": str(newest + 1), "limit": count}).encode())
+        return self._list(
+            "executions",
+            (),
+            limit=count,
+            cursor=cursor.decode(),
+            workflowId=workflow_id,
+            includeData="true",
+        )[0]
+
+    def sighting(self, execution_id: int) -> Sighting | None:
+        row = self._by_id(execution_id, PAGE_BYTES)
+        return row and self._sighting(row)
+
+    def execution(self, execution_id: int, limit: int) -> Any:
+        """With its data, or None if n8n answers that it has none."""
+        row = self._by_id(execution_id, limit, includeData="true")
+        if dig(row, "dataTooLargeToDisplay") and (row.get("jsonSizeBytes") or 0) <= limit:
+            return self._by_id(execution_id, limit, includeData="true", ignoreDataSizeLimit="true")
+        return row
+
+    def check(self) -> None:
+        """Raises if n8n as a whole is failing. That tells its faults from one execution's."""
+        self._list("executions", PAUSES, limit=1)
+
+    def workflows(self) -> Iterator[list[Any]]:
+        cursors: list[str | None] = [None]
+        while True:
+            rows, cursor = self._list("workflows", (), limit=50, cursor=cursors[-1])
+            yield rows
+            if not cursor:
+                return
+            if cursor in cursors or not rows:
+                raise Unanswered("its list of workflows does not advance")
+            cursors.append(cursor)
+
+    def explain(self, error: Exception) -> str:
+        """The error as one safe line for the operator."""
+        text = str(error)
+        if isinstance(error, Unanswered):
+            text = f'Cannot read n8n at {self.access.url} (source "{self.source}"): {text}.'
+        return self._without_secrets(text)
+
+    def _without_secrets(self, text: str) -> str:
+        for secret in self.access.secrets:
+            text = text.replace(secret, "[redacted]")
+        return "".join(char if char.isprintable() else " " for char in text)
+
+    def _sighting(self, row: Any) -> Sighting:
+        try:
+            return Sighting.of(row)
+        except (LookupError, TypeError, ValueError, AttributeError):
+            raise Unanswered("it answered with something that is not an execution") from None
+
+    def _list(
+        self, path: str, pauses: Sequence[float], **query: object
+    ) -> tuple[list[Any], str | None]:
+        body = self._get(path, {"limit": PAGE_ROWS, **query}, PAGE_BYTES, pauses)
+        if body is None:
+            raise Unanswered("it has no public API there (404). Check the URL")
+        if not isinstance(dig(body, "data"), list):
+            raise Unanswered("it answered 200 without a list of data. Check the URL")
+        return body["data"], body.get("nextCursor") or None
+
+    def _by_id(self, execution_id: int, limit: int, **query: str) -> Any:
+        row = self._get(f"executions/{execution_id}", query, limit, (0.02,))
+        if row is not None and self._sighting(row).id != execution_id:
+            raise Unanswered(f"it answered for {execution_id} with another execution")
+        return row
+
+    def _get(self, path: str, query: dict[str, Any], limit: int, pauses: Sequence[float]) -> Any:
+        """The parsed answer, or None for n8n's own 404. Passing faults are tried again."""
+        given = urlencode({name: value for name, value in query.items() if value})
+        url = f"{self.access.url}/api/v1/{path}" + (f"?{given}" if given else "")
+        headers = {
+            **self.access.headers,
+            "Accept": "application/json",
+            "X-N8N-API-KEY": self.access.key,
+        }
+        faults, throttles = iter(pauses), iter(PAUSES)
+        while True:
+            self.requests += 1
+            try:
+                reply = self.http.send(url, headers, limit)
+                if reply.status != 429:
+                    return self._read(reply, limit)
+                pause = max(next(throttles, math.inf), _retry_after(reply))
+                if pause > self.http.timeout:
+                    raise Throttled("it limits our requests (429). The next tick will go on")
+            except Broken:
+                pause = next(faults, math.inf)
+                if pause == math.inf:
+                    raise
+            self.http.pause(pause)
+
+    def _read(self, reply: Reply, limit: int) -> Any:
+        status = reply.status
+        if status in (401, 403):
+            need = " It needs the scopes execution:list and execution:read." * (status == 403)
+            raise KeyRefused(
+                f'n8n refused the key of source "{self.source}" ({status}).{need} '
+                f"Store a new one: puller source set-key {self.source}",
+                status,
+            )
+        if 300 <= status < 400:
+            target = reply.headers.get("Location", "").split("?")[0]
+            raise Unanswered(
+                f"it redirects to {target} ({status}), and the key follows no redirect. "
+                + ("Use that address, or" if urlsplit(target).netloc else "Check the URL, and")
+                + " if it is a login page, add the source with --header"
+            )
+        try:
+            body = parse(reply.body, limit)
+        except ValueError:
+            # While it starts, n8n answers HTML with 200 and then 404, even for what it has.
+            raise Broken(
+                f"it answered {status} with something that is not JSON. "
+                "It may be starting, or the URL may not be n8n's"
+            ) from None
+        if status == 200 and isinstance(body, dict):
+            return body
+        message = self._without_secrets(str(dig(body, "message") or ""))[:200]
+        if status == 404 and message:
+            return None
+        fault = Rejected if status == 400 else Broken
+        raise fault(f"it answered {status}" + (f" ({message})" if message else ""))
+
+
+def _retry_after(reply: Reply) -> float:
+    value = reply.headers.get("Retry-After", "").strip()
+    if value.isdecimal():
+        return float(value)
+    date = parsedate_tz(value)
+    return mktime_tz(date) - time.time() if date else 0

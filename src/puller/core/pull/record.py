@@ -1,0 +1,129 @@
+"""A fetched execution, made ready for the archive."""
+
+import hashlib
+import uuid
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from json import loads
+from typing import Any
+
+from ..errors import TooDeep
+from ..json_tree import dig, dump
+from ..n8n.summary import Sighting
+from ..privacy.redact import Redactor
+
+# What both a listing and a GET by id give, and does not change later.
+KEPT = ("id", "workflowId", "mode", "retryOf", "startedAt", "stoppedAt")
+KEPT_IF_SET = ("waitTill", "customData")
+# pinData and staticData are left out: they hold people and tokens, and change with no edit.
+DEFINING = ("name", "nodes", "connections", "settings")
+DEFINITIONS_KEPT = 100
+
+
+@dataclass(frozen=True)
+class Definition:
+    """One version of a workflow, stored once."""
+
+    digest: str
+    text: str
+    secrets: frozenset[str]
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Record:
+    sighting: Sighting
+    bytes: int = 0
+    missing: str | None = None  # a reason of puller.gaps
+    payload: dict[str, Any] | None = None
+    text: str = "null"
+    definition: Definition | None = None
+
+    def as_row(self) -> dict[str, Any]:
+        node, message = error_of(self.payload)
+        return {
+            **self.sighting.as_row(),
+            "bytes": self.bytes,
+            "missing": self.missing,
+            "definition": self.definition and self.definition.digest,
+            "error_node": node,
+            "error_message": message,
+            "first_run_at": self._first_run_at(),
+        }
+
+    def _first_run_at(self) -> str | None:
+        """Crash recovery makes up node runs, so their times say nothing."""
+        runs = dig(self.payload, "data", "resultData", "runData")
+        if self.sighting.status == "crashed" or not isinstance(runs, dict):
+            return None
+        times = (dig(node_runs, 0, "startTime") for node_runs in runs.values())
+        return instant(min((t for t in times if isinstance(t, int)), default=None))
+
+
+class Recorder:
+    def __init__(self, redactor: Redactor, limit: int) -> None:
+        self.limit = limit
+        self._redactor = redactor
+        self._latest: dict[str, tuple[Any, Definition]] = {}  # by workflow
+
+    def record(self, row: dict[str, Any]) -> Record:
+        sighting = Sighting.of(row)
+        if sighting.phase == "active":
+            return Record(sighting)
+        if row.get("dataTooLargeToDisplay"):
+            return Record(sighting, self.limit, "too_large")
+        if not isinstance(row.get("data"), dict) or not row["data"]:
+            return Record(sighting, missing="withheld")
+
+        payload = {name: row.get(name) for name in KEPT}
+        payload |= {name: row[name] for name in KEPT_IF_SET if row.get(name)}
+        payload |= {"status": sighting.status, "data": row["data"]}
+        try:
+            definition = self._definition(sighting.workflow_id, row.get("workflowData"))
+            text = self._redactor.clean(payload, set(definition.secrets))
+        except (TooDeep, RecursionError):
+            return Record(sighting, missing="too_deep")
+        size = definition.bytes + (len(text) if text.isascii() else len(text.encode()))
+        if size > self.limit:
+            return Record(sighting, self.limit, "too_large")
+        missing = "redacted" if dig(row, "data", "redactionInfo", "isRedacted") else None
+        return Record(sighting, size, missing, payload, text, definition)
+
+    def _definition(self, workflow_id: str, workflow: Any) -> Definition:
+        """Each execution repeats it, and comparing is much quicker than redacting it again."""
+        given = {name: dig(workflow, name) for name in DEFINING}
+        latest = self._latest.get(workflow_id)
+        if latest and latest[0] == given:
+            return latest[1]
+        secrets: set[str] = set()
+        tree = loads(dump(given), object_pairs_hook=lambda pairs: dict(sorted(pairs)))
+        text = self._redactor.clean(tree, secrets)
+        definition = Definition(digest(text), text, frozenset(secrets), len(dump(workflow)))
+        if len(self._latest) >= DEFINITIONS_KEPT:
+            self._latest.clear()
+        self._latest[workflow_id] = given, definition
+        return definition
+
+
+def error_of(payload: Any) -> tuple[str | None, str | None]:
+    """The failing node and the message."""
+    result = dig(payload, "data", "resultData")
+    node, message = dig(result, "error", "node", "name"), dig(result, "error", "message")
+    if node is None and dig(payload, "status") in ("error", "crashed"):
+        node = dig(result, "lastNodeExecuted")
+    return (
+        node if isinstance(node, str) else None,
+        message[:10_000] if isinstance(message, str) else None,
+    )
+
+
+def digest(text: str) -> str:
+    return str(uuid.UUID(bytes=hashlib.sha256(text.encode()).digest()[:16]))
+
+
+def instant(milliseconds: Any) -> str | None:
+    """One of n8n's epoch times as ISO 8601, or None if it is none."""
+    try:
+        return datetime.fromtimestamp(milliseconds / 1000, UTC).isoformat()
+    except (TypeError, ValueError, OverflowError, OSError):
+        return None

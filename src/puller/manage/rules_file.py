@@ -1,0 +1,177 @@
+"""Read a rules file into the plain rules that the core applies. See docs/rules.md."""
+
+import json
+import re
+import tomllib
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from ..core.derive.matching import Rule, Value, values_of
+from ..core.errors import PullerError
+from ..core.pull.record import digest
+from ..core.values import CASTS, NORMALISERS
+from .suggest import nearest
+
+LARGEST_FILE = 2**20
+SHARED = ("key", "source", "manual")  # may be set once, above the first rule
+FIELDS = (
+    *("event", "workflow", "node", "output", "failed", "where", "key_from", "status", "fields"),
+    *("name", *SHARED),
+)
+TYPOGRAPHY = {
+    "\u201c\u201d\u2018\u2019": "curly quotes. Retype them as straight ones",
+    "\u00a0\u200b\ufeff": "a no-break or invisible space. Retype the line",
+}
+
+
+class Mistake(Exception):
+    def __init__(self, field: str, problem: str) -> None:
+        super().__init__(f"{field}: {problem}")
+
+
+def load(path: Path) -> list[Rule]:
+    document = _read(path)
+    try:
+        _only(document, ("rule", *SHARED), "")
+        tables = document.pop("rule", None)
+        if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+            raise Mistake("rule", "begin each rule with a line [[rule]]. For none, write rule = []")
+    except Mistake as mistake:
+        raise PullerError(f"{path}: {mistake}") from None
+
+    rules: list[Rule] = []
+    for number, table in enumerate(tables, 1):
+        try:
+            rule = _compile({**document, **table})
+            if twin := next((n for n, r in enumerate(rules, 1) if r["id"] == rule["id"]), None):
+                raise Mistake("event", f"this rule repeats rule {twin}. Remove one.")
+        except Mistake as mistake:
+            name = table.get("name") or table.get("event") or "unnamed"
+            raise PullerError(f'{path}: rule {number} ("{name}"), {mistake}') from None
+        rules.append(rule)
+    return rules
+
+
+def _read(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > LARGEST_FILE:
+        raise PullerError(f"{path} is larger than 1 MB, the limit. Is it the rules file?")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise PullerError(f"{path} is not UTF-8 text. Save it again with the encoding UTF-8.")
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r"line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1 if place else -1]
+        hints = [f" It has {hint}." for marks, hint in TYPOGRAPHY.items() if set(marks) & set(line)]
+        raise PullerError(
+            f"{path} is not valid TOML: {error}. The line is: {line.strip()}{''.join(hints)}"
+        ) from None
+
+
+def _compile(table: dict[str, Any]) -> Rule:
+    _only(table, FIELDS, "")
+    rule: Rule = {name: _text(table.get(name), name) for name in ("event", "workflow", "node")}
+    if not re.fullmatch(r"\w[\w -]{0,62}", rule["event"]):
+        raise Mistake("event", "use letters, digits and underscores, such as route_failed.")
+    if "source" in table:
+        rule["source"] = _text(table["source"], "source")
+    for flag in ("failed", "manual"):
+        if not isinstance(table.get(flag, False), bool):
+            raise Mistake(flag, "write true or false, without quotes.")
+        if table.get(flag):
+            rule[flag] = True
+    rule["output"] = table.get("output", 0)
+    if type(rule["output"]) is not int or not 0 <= rule["output"] < 1000:
+        raise Mistake("output", "write a number without quotes. The first output is 0.")
+    if "failed" in rule and "output" in table:
+        raise Mistake("output", "a node that failed has no output. Remove output, or failed.")
+
+    rule["key"] = _key(table.get("key"), table.get("key_from"))
+    if "where" in table:
+        rule["where"] = _value(table["where"], "where", ("path", "from"))
+    if "status" in table:
+        rule["status"] = _status(table["status"])
+    fields = table.get("fields", {})
+    if not isinstance(fields, dict):
+        raise Mistake("fields", 'write a table, such as fields = { name = "$.name" }')
+    rule["fields"] = {name: _value(value, f"fields.{name}") for name, value in fields.items()}
+
+    upstream = {value["from"] for value in values_of(rule) if "from" in value}
+    rule["nodes"] = sorted({rule["node"], *upstream})
+    rule["id"] = digest(json.dumps(rule, sort_keys=True)).replace("-", "")[:16]
+    rule["name"] = _text(table.get("name", rule["event"]), "name")
+    return rule
+
+
+def _key(given: Any, default_from: Any) -> list[Value]:
+    tables = given if isinstance(given, list) else [given]
+    candidates = []
+    for table in tables:
+        if not isinstance(table, dict):
+            break
+        _only(table, (*NORMALISERS, "from"), "key.")
+        origin = table.get("from", default_from)
+        for normaliser, path in table.items():
+            if normaliser != "from":
+                value = {"path": path, "as": normaliser, **({"from": origin} if origin else {})}
+                candidates.append(_value(value, f"key.{normaliser}"))
+    else:
+        if candidates:
+            return candidates
+    raise Mistake("key", 'say where the lead\'s key is, such as key = { email = "$.email" }')
+
+
+def _status(given: Any) -> Value:
+    if isinstance(given, str) and not _is_path(given):
+        given = {"value": given}
+    status = _value(given, "status")
+    if "value" in status:
+        return {"value": _text(status["value"], "status")}
+    if status.setdefault("as", "text") not in ("text", "lower"):
+        raise Mistake("status.as", 'a status is text. Use "text" or "lower".')
+    return status
+
+
+def _value(
+    given: Any, field: str, allowed: Collection[str] = ("path", "from", "as", "value")
+) -> Value:
+    value = dict(given) if isinstance(given, dict) else {"path": given}
+    _only(value, allowed, f"{field}.")
+    if "value" in value:
+        constant = value["value"]
+        if len(value) > 1 or not isinstance(constant, str | int | float):
+            raise Mistake(field, "a constant is one text, number or boolean, and stands alone.")
+        if not isinstance(constant, str) and abs(constant) < float("inf"):
+            return value
+        return {"value": _text(constant, field)}
+    if not isinstance(value.get("path"), str) or not _is_path(value["path"]):
+        raise Mistake(field, 'give a path into the item, such as "$.body.email".')
+    value["path"] = _text(value["path"], field).strip()
+    if "from" in value:
+        _text(value["from"], f"{field}.from")
+    if "as" in value and _text(value["as"], f"{field}.as") not in CASTS:
+        raise Mistake(
+            f"{field}.as", f'there is no cast "{value["as"]}".{nearest(value["as"], CASTS)}'
+        )
+    return value
+
+
+def _is_path(text: str) -> bool:
+    return bool(re.match(r"[\s(!]*((strict|lax)\s+|exists\s*)?[\s(!]*\$", text))
+
+
+def _text(given: Any, field: str) -> str:
+    if not isinstance(given, str) or not given.strip() or "\0" in given:
+        raise Mistake(field, "it is missing." if given is None else "write it as text in quotes.")
+    return given
+
+
+def _only(table: dict[str, Any], allowed: Collection[str], prefix: str) -> None:
+    for name in table:
+        if name not in allowed:
+            raise Mistake(prefix + name, f"there is no such field.{nearest(name, allowed)}")

@@ -1,0 +1,1 @@
+"""Typed queries, on the public views only."""

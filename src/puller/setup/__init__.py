@@ -1,0 +1,1 @@
+"""Getting the puller into a database, and keeping it running there."""

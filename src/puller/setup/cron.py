@@ -1,0 +1,91 @@
+"""The pg_cron job. pg_cron lives in one database of the cluster, which may not be ours."""
+
+from typing import Any
+
+from ..hosts.psycopg import Psycopg
+
+SCHEDULE = "*/5 * * * *"
+COMMAND = "CALL puller.catch_up()"
+
+OS_USER = """
+    CREATE OR REPLACE FUNCTION pg_temp.os_user() RETURNS text LANGUAGE plpython3u
+    AS 'import os, pwd; return pwd.getpwuid(os.geteuid()).pw_name'
+"""
+
+
+def connect(db: Psycopg) -> Psycopg:
+    return Psycopg(db.dsn, dbname=db.value("SHOW cron.database_name"))
+
+
+def schedule(db: Psycopg) -> None:
+    """Debian's stock rules want a password over TCP, which is how pg_cron connects by default.
+
+    Over the socket they admit the role named like the server's system user, so the job uses both.
+    """
+    db.conn.execute(OS_USER)
+    role = db.value(
+        "SELECT coalesce((SELECT rolname FROM pg_roles"
+        " WHERE rolname = pg_temp.os_user() AND rolsuper AND rolcanlogin), current_user)"
+    )
+    host, port = address(db)
+    name = db.value("SELECT puller._job_name()")
+    jobs = {name: (SCHEDULE, COMMAND, db.conn.info.dbname)}
+
+    with connect(db) as home, home.conn.transaction():
+        if home.conn.info.dbname != db.conn.info.dbname:
+            tidy = db.value("SELECT puller._cron_tidy_command()")
+            jobs[f"{name}:tidy"] = ("17 3 * * *", tidy, home.conn.info.dbname)
+        home.conn.execute("SELECT pg_advisory_xact_lock(hashtext('puller cron'), 0)")
+        home.conn.execute("CREATE EXTENSION IF NOT EXISTS pg_cron")
+        # Ours under another role, and those that a restore brought along from another server.
+        home.conn.execute(
+            "SELECT cron.unschedule(jobid) FROM cron.job WHERE jobname LIKE 'puller:%%' AND"
+            " (jobname = ANY (%s) AND username <> %s OR database NOT IN"
+            " (SELECT datname FROM pg_database))",
+            [list(jobs), role],
+        )
+        for job, (when, command, database) in jobs.items():
+            job_id = home.value(
+                "SELECT cron.schedule_in_database(%s, %s, %s, %s, %s)",
+                *(job, when, command, database, role),
+            )
+            home.conn.execute(
+                "UPDATE cron.job SET nodename = %s, nodeport = %s, database = %s, active = true"
+                " WHERE jobid = %s",
+                [host, port, database, job_id],
+            )
+    db.conn.execute(
+        "UPDATE puller._install SET cron_database = current_setting('cron.database_name')"
+    )
+
+
+def unschedule(db: Psycopg) -> None:
+    if not db.value("SELECT cron_database FROM puller._install"):
+        return
+    if db.value("SELECT current_setting('cron.database_name', true)"):
+        name = db.value("SELECT puller._job_name()")
+        ids = [job["jobid"] for job in jobs(db) if job["jobname"] in (name, f"{name}:tidy")]
+        with connect(db) as home:
+            for job_id in ids:
+                home.conn.execute("DELETE FROM cron.job_run_details WHERE jobid = %s", [job_id])
+                home.conn.execute("SELECT cron.unschedule(%s::bigint)", [job_id])
+    db.conn.execute("UPDATE puller._install SET cron_database = NULL")
+
+
+def jobs(db: Psycopg) -> list[dict[str, Any]]:
+    """Every puller job in the cluster, with how its last run ended."""
+    with connect(db) as home:
+        if not home.value("SELECT to_regclass('cron.job')"):
+            return []
+        return home.rows(
+            "SELECT j.*, last.status, last.return_message FROM cron.job j LEFT JOIN LATERAL ("
+            " SELECT * FROM cron.job_run_details WHERE jobid = j.jobid"
+            " AND status IN ('succeeded', 'failed') ORDER BY runid DESC LIMIT 1) last ON true"
+            " WHERE jobname LIKE 'puller:%'"
+        )
+
+
+def address(db: Psycopg) -> tuple[str, int]:
+    """How the server reaches itself."""
+    socket = db.value("SHOW unix_socket_directories").split(",")[0].strip(' "')
+    return socket or db.value("SHOW cron.host"), int(db.value("SHOW port"))

@@ -1,0 +1,124 @@
+"""Check each link between pg_cron and n8n, and give the fix for each that is broken."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import psycopg
+
+from ..core.alerts.send import secret_setting
+from ..core.errors import PullerError
+from ..core.pull.source import open_access
+from ..hosts import vault
+from ..hosts.psycopg import Psycopg
+from ..manage import sources
+from . import cron, install, prerequisites
+
+
+@dataclass(frozen=True)
+class Check:
+    link: str
+    ok: bool
+    finding: str
+
+
+def examine(db: Psycopg) -> Iterator[Check]:
+    state = install.installed(db)
+    external = bool(state and state["external"])
+    problems = prerequisites.missing(db, external)
+    needs = "none needed in external mode" if external else "plpython3u, pg_cron and pgcrypto"
+    yield Check("extensions", not problems, " ".join(problems) or needs)
+    try:
+        install.require_current(db)
+    except PullerError as error:
+        yield Check("schema", False, str(error))
+        return
+    yield Check("schema", True, "installed and current")
+
+    if not external and not problems:
+        problems = prerequisites.missing_in_python(db)
+        yield Check("server's Python", not problems, " ".join(problems) or "has requests")
+        yield from _job(db)
+    yield _vault(db)
+
+    names = db.call("_source_names")
+    if not names:
+        yield Check("sources", False, "There is none. Run: puller source add main --url URL")
+    for source in names:
+        yield from _source(db, source)
+    yield from _notices(db)
+
+
+def _vault(db: Psycopg) -> Check:
+    if not (kind := vault.kind(db)):
+        return Check("vault", True, "none: keys come from the environment")
+    try:
+        with db.conn.transaction(force_rollback=True):
+            vault.seal(db, "doctor", "a test")
+            cause = db.call("_secret", "doctor").get("error")
+    except psycopg.DatabaseError as error:
+        cause = error.diag.message_primary
+    if cause:
+        return Check("vault", False, f"{cause}. Run puller install, then puller source set-key.")
+    return Check("vault", True, f"{kind}; it seals and opens a secret")
+
+
+def _job(db: Psycopg) -> Iterator[Check]:
+    jobs = cron.jobs(db)
+    name = db.value("SELECT puller._job_name()")
+    ours = next((job for job in jobs if job["jobname"] == name), None)
+    host, port = cron.address(db)
+    if not ours or not ours["active"]:
+        yield Check("cron job", False, "It is missing or not active. Run: puller install")
+    elif ours["status"] == "failed" and not db.call("_is_sql_error", ours["return_message"]):
+        yield Check(
+            "cron job",
+            False,
+            f"Its last run ended with: {ours['return_message']}. Run: puller install. If the next "
+            f'run fails too, put "local all {ours["username"]} peer" first in pg_hba.conf.',
+        )
+    elif ours["status"] == "failed":
+        yield Check(
+            "cron job", False, f"It fires, but its last run failed. {ours['return_message']}"
+        )
+    else:
+        last = "its last run succeeded" if ours["status"] else "it has not run yet"
+        yield Check("cron job", True, f"{ours['schedule']}; {last}")
+
+    for job in jobs:
+        if (job["nodename"], job["nodeport"]) != (host, port):
+            fix = "puller install" if job is ours else f"SELECT cron.unschedule({job['jobid']})"
+            yield Check(
+                "stale job",
+                False,
+                f"{job['jobname']} connects to {job['nodename']}:{job['nodeport']}, which may be "
+                f"the server that this one was copied from. Run: {fix}",
+            )
+
+
+def _source(db: Psycopg, source: str) -> Iterator[Check]:
+    link = f"source {source}"
+    try:
+        access = open_access(db, source)
+        lists_workflows = sources.try_key(db, source, access)
+    except PullerError as error:
+        yield Check(link, False, str(error))
+        return
+    note = "" if lists_workflows else ". Without workflow:list, workflow_quiet stays off"
+    yield Check(link, True, f"{access.url} accepts the key from this machine{note}")
+
+    [health] = db.rows("SELECT silent, error FROM puller._health WHERE source = %s", source)
+    if health["error"]:
+        yield Check(f"ticks of {source}", False, f"The last one failed. {health['error']}")
+    elif health["silent"]:
+        fix = "Run one now: puller tick. In external mode, keep puller run going."
+        yield Check(f"ticks of {source}", False, f"None has succeeded lately. {fix}")
+
+
+def _notices(db: Psycopg) -> Iterator[Check]:
+    for name in ("heartbeat_url", "alert_url"):
+        try:
+            yield Check(name, True, "set" if secret_setting(db, name) else "not set")
+        except PullerError as error:
+            yield Check(name, False, str(error))
+    if cause := db.value("SELECT error FROM puller._outbox ORDER BY position LIMIT 1"):
+        yield Check("alerts", False, f"Not delivered: {cause}. Run: puller config set alert_url")

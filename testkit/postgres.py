@@ -1,0 +1,82 @@
+"""A throwaway real Postgres, with plpython3u and pg_cron, that also starts as root."""
+
+import itertools
+import shutil
+import subprocess
+from pathlib import Path
+
+import psycopg
+import testing.postgresql
+from psycopg.conninfo import make_conninfo
+
+from puller.setup.cluster import as_server, server_programs, server_user
+
+
+class Postgres(testing.postgresql.Postgresql):
+    """`settings` are server settings. pg_cron lives in the database `postgres`, switched off
+    unless `cron=True`, so that no scheduled pull disturbs a test."""
+
+    def __init__(self, settings=None, *, cron=False):
+        self.programs = server_programs()
+        self.numbers = itertools.count(1)
+        self.server_settings = {
+            "listen_addresses": "127.0.0.1",
+            "fsync": "off",
+            **({} if settings and settings.get("shared_preload_libraries") == "" else CRON),
+            **({} if cron else {"cron.max_running_jobs": "0"}),
+            **(settings or {}),
+        }
+        super().__init__(initdb="initdb", postgres="postgres")
+
+    @property
+    def port(self):
+        return self.settings["port"]
+
+    @property
+    def folder(self):
+        return Path(self.base_dir)
+
+    def initialize_database(self):
+        for folder in (self.folder, self.folder / "data", self.folder / "tmp"):
+            shutil.chown(folder, server_user())
+        if not (self.folder / "data/PG_VERSION").exists():
+            options = ["-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync"]
+            initdb = as_server(self.programs / "initdb", "-D", self.folder / "data", *options)
+            subprocess.run(initdb, check=True, capture_output=True)
+
+    def get_server_commandline(self):
+        where = ["-p", self.port, "-D", self.folder / "data", "-k", self.folder / "tmp"]
+        settings = [f"--{name}={value}" for name, value in self.server_settings.items()]
+        return as_server(self.programs / "postgres", *where, *settings)
+
+    def is_server_available(self):
+        try:
+            psycopg.connect(self.dsn("postgres")).close()
+        except psycopg.OperationalError:
+            return False
+        return True
+
+    def poststart(self):
+        pass
+
+    def dsn(self, database, user="postgres"):
+        return make_conninfo(host="127.0.0.1", port=self.port, user=user, dbname=database)
+
+    def execute(self, statement):
+        with psycopg.connect(self.dsn("postgres"), autocommit=True) as conn:
+            conn.execute(statement)
+
+    def create_database(self, template="template1", owner="postgres"):
+        name = f"test_{next(self.numbers)}"
+        self.execute(f"CREATE DATABASE {name} TEMPLATE {template} OWNER {owner}")
+        return self.dsn(name, owner)
+
+    def dump(self, dsn):
+        command = [self.programs / "pg_dump", dsn]
+        return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+    def log(self):
+        return self.read_bootlog()
+
+
+CRON = {"shared_preload_libraries": "pg_cron", "cron.database_name": "postgres"}
