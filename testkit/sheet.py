@@ -23,6 +23,8 @@ class Sheet:
         self.triggers = []
         self.pauses = []  # milliseconds that the script asked to sleep
         self.locked = False  # whether another run of the script holds its lock
+        self.fetches_before_hang = None  # then n8n hangs until Google kills the script
+        self.warnings = []  # what the script logged
 
     def setup(self):
         self._call("setup")

@@ -15,6 +15,7 @@ const EDITS_PER_POST = 200;
 const RETRY_PAUSES_MS = [1000, 4000];
 const LOCK_WAIT_MS = 30000;
 const KEPT_PREFIX = 'unsent:';
+const REFUSALS_WHEN_FULL = 50; // in a row; more tries would only use up a huge paste's time
 
 /** Tries the URL and the secret, then installs the triggers. Safe to run again. */
 function setup() {
@@ -79,54 +80,70 @@ function cellEdits_({ range, oldValue, user }) {
   return edits;
 }
 
-/** Posts what was kept before what is fresh, because the edit that arrives last sets the status. */
+/**
+ * Keeps the fresh edits before anything is fetched. If n8n hangs, Google ends the script at its
+ * time limit, and no `catch` or `finally` runs.
+ */
 function deliver_(fresh) {
+  const unkept = new Set(keep_(fresh));
+  if (unkept.size) {
+    console.warn(`There is no room to keep these edits. If this run times out, enter them again: ${cellNames_(unkept)}`);
+  }
   const lock = LockService.getScriptLock();
-  if (!lock.tryLock(LOCK_WAIT_MS)) {
-    keep_(fresh);
-    return;
-  }
-  const unsent = fresh.slice();
+  const locked = lock.tryLock(LOCK_WAIT_MS);
   try {
-    postKept_();
-    while (unsent.length) {
-      post_(unsent.slice(0, EDITS_PER_POST));
-      unsent.splice(0, EDITS_PER_POST);
-    }
+    if (locked) postAll_(unkept);
   } finally {
-    try {
-      keep_(unsent);
-    } finally {
-      lock.releaseLock();
+    if (locked) lock.releaseLock();
+    const lost = keep_([...unkept]); // the posts may have made room
+    if (lost.length) {
+      throw new Error(`These edits did not reach n8n, and there is no room to keep them. Enter them again: ${cellNames_(lost)}`);
     }
   }
 }
 
-function postKept_() {
+/**
+ * Posts the kept edits and those in `unkept`, and removes each from its place once n8n has it.
+ * The oldest go first, because the edit that arrives last sets the status.
+ */
+function postAll_(unkept) {
   const store = PropertiesService.getScriptProperties();
-  const all = store.getProperties();
-  const keys = Object.keys(all).filter((key) => key.startsWith(KEPT_PREFIX)).sort();
-  while (keys.length) {
-    const batch = keys.splice(0, EDITS_PER_POST);
-    post_(batch.map((key) => JSON.parse(all[key])));
-    batch.forEach((key) => store.deleteProperty(key));
+  const kept = Object.entries(store.getProperties())
+    .filter(([key]) => key.startsWith(KEPT_PREFIX))
+    .map(([, text]) => JSON.parse(text));
+  const edits = [...kept, ...unkept].sort((a, b) => (a.id < b.id ? -1 : 1));
+  while (edits.length) {
+    const batch = edits.splice(0, EDITS_PER_POST);
+    post_(batch);
+    for (const edit of batch) {
+      if (unkept.has(edit)) unkept.delete(edit);
+      else store.deleteProperty(KEPT_PREFIX + edit.id);
+    }
   }
 }
 
-/** Script properties are small, so an edit may not fit. Then the error names its cell. */
+/** Script properties are small. Returns the edits that did not fit. */
 function keep_(edits) {
   const store = PropertiesService.getScriptProperties();
-  const lost = [];
+  const unkept = [];
+  let refusals = 0;
   for (const edit of edits) {
     try {
-      store.setProperty(KEPT_PREFIX + edit.id, JSON.stringify(edit));
+      if (refusals < REFUSALS_WHEN_FULL) {
+        store.setProperty(KEPT_PREFIX + edit.id, JSON.stringify(edit));
+        refusals = 0;
+        continue;
+      }
     } catch (error) {
-      lost.push(`${edit.sheet}!${edit.range}`);
+      refusals++;
     }
+    unkept.push(edit);
   }
-  if (lost.length) {
-    throw new Error(`These edits did not reach n8n, and there is no room to keep them. Enter them again: ${lost.join(', ')}`);
-  }
+  return unkept;
+}
+
+function cellNames_(edits) {
+  return [...edits].map((edit) => `${edit.sheet}!${edit.range}`).join(', ');
 }
 
 /** Returns once the workflow has taken the edits. Tries again unless the secret was refused. */

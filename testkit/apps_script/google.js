@@ -69,13 +69,23 @@ function fetchNow(url, options) {
   return { getResponseCode: () => status, getContentText: () => text };
 }
 
-function services(state) {
+// `onKill` is called where n8n hangs, and Google would end the script.
+function services(state, onKill) {
+  function fetch(url, options) {
+    if (state.fetches_before_hang === 0) {
+      onKill();
+      throw new Error('The script has been ended.');
+    }
+    if (state.fetches_before_hang !== null) state.fetches_before_hang--;
+    return fetchNow(url, options);
+  }
   return {
+    console: { warn: (line) => state.warnings.push(line) },
     LockService: { getScriptLock: () => ({ tryLock: () => !state.locked, releaseLock() {} }) },
     PropertiesService: { getScriptProperties: () => propertiesOf(state) },
     ScriptApp: scriptAppOf(state),
     SpreadsheetApp: { getActive: () => ({}) },
-    UrlFetchApp: { fetch: fetchNow },
+    UrlFetchApp: { fetch },
     Utilities: { getUuid: randomUUID, sleep: (ms) => state.pauses.push(ms) },
   };
 }

@@ -5,7 +5,10 @@ const vm = require('node:vm');
 const { services, editEvent } = require('./google');
 
 const { script, call, edit, state } = JSON.parse(fs.readFileSync(0, 'utf8'));
-const context = vm.createContext(services(state));
+// Nothing that a killed script does afterwards counts, not even its `finally`.
+let killed = null;
+const onKill = () => (killed ??= JSON.stringify({ state, error: 'Exceeded maximum execution time' }));
+const context = vm.createContext(services(state, onKill));
 vm.runInContext(fs.readFileSync(script, 'utf8'), context, { filename: script });
 
 let error = null;
@@ -14,4 +17,4 @@ try {
 } catch (thrown) {
   error = thrown.message;
 }
-process.stdout.write(JSON.stringify({ state, error }));
+process.stdout.write(killed ?? JSON.stringify({ state, error }));

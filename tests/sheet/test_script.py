@@ -190,3 +190,38 @@ def test_edit_too_large_to_keep_is_named_and_costs_no_other(sheet, webhook):
         sheet.paste("D2", [["x" * 10_000], ["short"]])
     sheet.let_five_minutes_pass()
     assert webhook.cells == [("D3", "short")]
+
+
+def test_edits_survive_an_n8n_that_hangs_until_the_script_is_killed(sheet, webhook):
+    sheet.fetches_before_hang = 0
+    for status in ("sold", "returned"):
+        with pytest.raises(ScriptError, match="maximum execution time"):
+            sheet.type("C2", status)
+    sheet.fetches_before_hang = None
+    sheet.let_five_minutes_pass()
+    sheet.let_five_minutes_pass()
+    assert webhook.cells == [("C2", "sold"), ("C2", "returned")]
+
+
+def test_large_paste_that_is_killed_midway_arrives_whole_and_once(sheet, webhook):
+    sheet.fetches_before_hang = 1
+    with pytest.raises(ScriptError, match="maximum execution time"):
+        sheet.paste("C2", [[n] for n in range(250)])
+    sheet.fetches_before_hang = None
+    sheet.let_five_minutes_pass()
+    assert [edit["value"] for edit in webhook.edits] == list(range(250))
+
+
+def test_paste_too_large_to_keep_is_still_posted_in_order(sheet, webhook):
+    values = ["x" * 10_000, *(f"{n:>2000}" for n in range(250))]
+    sheet.paste("D2", [[value] for value in values])
+    assert [edit["value"] for edit in webhook.edits] == values
+    assert [name for name in sheet.properties if name.startswith("unsent:")] == []
+
+
+def test_edit_too_large_to_keep_is_named_before_the_script_can_be_killed(sheet):
+    sheet.fetches_before_hang = 0
+    with pytest.raises(ScriptError, match="maximum execution time"):
+        sheet.paste("D2", [["x" * 10_000], ["short"]])
+    [warning] = sheet.warnings
+    assert warning.endswith("enter them again: Leads!D2")
