@@ -20,6 +20,15 @@ def no_settings_of_the_developer():
             del os.environ[name]
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_start_at_boot(no_settings_of_the_developer):
+    """No test may reach the machine's own systemd or crontab.
+
+    A process that gets an environment of its own is safe as long as its PULLER_HOME is in /tmp.
+    """
+    os.environ["PULLER_MACHINE_ROOT"] = "/nonexistent"
+
+
 @pytest.fixture(scope="session")
 def postgres():
     """With a template for each host. That of psycopg belongs to an ordinary role."""

@@ -26,6 +26,7 @@ class Container:
         self.env = {
             "PATH": f"{PULLER.parent}:{server_programs()}:{os.environ['PATH']}",
             "PULLER_HOME": str(home),
+            "PULLER_MACHINE_ROOT": os.environ["PULLER_MACHINE_ROOT"],
             "PULLER_PG_BIN": str(server_programs()),
             "PGHOST": str(self.cluster.data),
             "PGUSER": server_user(),
@@ -93,6 +94,7 @@ def test_container_outlives_n8n_being_down_but_not_its_own_postgres(container, n
         container.wait_for("Ready.")
         assert container.run("container-health").returncode == 0
         assert n8n.key not in container.log.read_text()
+        assert "--no-boot was chosen" in container.log.read_text()
 
         second = container.run("container")
         assert (second.returncode, "Another container" in second.stderr) == (1, True)

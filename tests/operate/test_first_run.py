@@ -47,6 +47,7 @@ def test_up_gives_a_private_persistent_scheduled_store(n8n, home):
     done = run(
         ROOT / "scripts/run", cwd="/", PULLER_HOME=str(home), N8N_URL=n8n.url, N8N_API_KEY=n8n.key
     )
+    assert "after a reboot: neither systemd nor cron runs here" in done.stdout
     psql = shlex.split(done.stdout.partition("Read it with:")[2].splitlines()[0])
 
     def ask(query):
@@ -63,3 +64,4 @@ def test_up_gives_a_private_persistent_scheduled_store(n8n, home):
     puller("up")
     assert ask("SELECT count(*) FROM puller.executions") == "71"
     assert puller("status").startswith("OK")
+    assert "ok    start at boot: none" in puller("doctor")

@@ -10,9 +10,9 @@ from ..core.errors import PullerError
 from ..core.n8n.access import Access, root_url
 from ..hosts.psycopg import Psycopg
 from ..manage import sources
-from ..setup import cron
+from ..setup import boot, cron
 from ..setup import install as installer
-from ..setup.cluster import Cluster
+from ..setup.cluster import Address, Cluster
 from .common import connect, dsn_option
 from .configure import ask_for_key
 from .demo import give_tour
@@ -68,19 +68,43 @@ def uninstall(purge: bool, yes: bool) -> None:
 
 
 @click.command()
-def up() -> None:
+@click.option(
+    "--listen",
+    metavar="ADDRESS:PORT",
+    help='Open TCP for members of puller_reader, as in 127.0.0.1:5433, or close it with "off". '
+    "The choice is kept.",
+)
+@click.option(
+    "--boot/--no-boot",
+    "at_boot",
+    default=None,
+    help="Whether to start at boot, by systemd or cron. At first it does. The choice is kept.",
+)
+def up(listen: str | None, at_boot: bool | None) -> None:
     """Start a private Postgres with the puller in it, and pull.
 
     N8N_URL and N8N_API_KEY name your n8n, the first time or to change the key. The data stays in
     PULLER_HOME (default: ~/.local/share/n8n-puller, or /var/lib/n8n-puller for root).
-    Run it again after a reboot.
+    It arranges its own start at boot, until "puller down".
     """
     cluster = Cluster.default()
     url = os.environ.get("N8N_URL", "").strip()
     if not url and not cluster.exists:
         raise PullerError("Set N8N_URL to your n8n's address, and N8N_API_KEY to a key of it.")
+    address = None if listen is None or listen == "off" else Address.parse(listen)
     access = Access(root_url(url), ask_for_key("main")) if url else None
-    cluster.start()
+    cluster.create()
+    boot.arrange(cluster, at_boot, say)
+    try:
+        if listen and (cluster.chosen_address, cluster.open_address) != (address, address):
+            boot.stop_server(cluster)
+            cluster.choose_address(address)
+    finally:  # a refused address must not leave the server stopped
+        boot.start_server(cluster, say)
+    if opened := cluster.open_address:
+        say(f"Members of puller_reader can connect to {opened}, with a password and unencrypted.")
+    elif chosen := cluster.chosen_address:
+        say(f"TCP is closed, as {chosen} is taken or gone. Run: puller up --listen {chosen}")
     with Psycopg(cluster.dsn()) as db:
         installer.install(db)
         cron.schedule(db)
@@ -95,11 +119,15 @@ def up() -> None:
 
 @click.command()
 def down() -> None:
-    """Stop the private Postgres. Its data stays, and "puller up" goes on from there."""
+    """Stop the private Postgres, and its start at boot.
+
+    Its data stays, and "puller up" goes on from there.
+    """
     cluster = Cluster.default()
     was_running = cluster.running
-    cluster.stop()
+    boot.stop_server(cluster)
     say(f"Stopped. The data is in {cluster.home}." if was_running else "It was not running.")
+    boot.undo(cluster, say)
 
 
 @click.command()

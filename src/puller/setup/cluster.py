@@ -1,11 +1,15 @@
 """The private Postgres behind `puller up` and `puller demo`.
 
-It opens no TCP port, and its socket lies in a folder that only the server's user can enter.
+Its socket lies in a folder that only the server's user can enter.
+It opens a TCP port only when asked, and only for readers.
 """
 
+import ipaddress
 import os
 import pwd
+import re
 import shutil
+import socket
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +21,8 @@ from psycopg.conninfo import make_conninfo
 from ..core.errors import PullerError
 
 DATABASE = "puller"
-SOCKET = ".s.PGSQL.5432"
+DEFAULT_PORT = 5432
+ADDRESS_FILE = "puller.listen"
 LONGEST_SOCKET_PATH = 107
 
 
@@ -56,6 +61,41 @@ def server_programs(version: str = "*") -> Path:
 
 
 @dataclass(frozen=True)
+class Address:
+    """Where Postgres listens on TCP."""
+
+    host: str
+    port: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Address":
+        host, _, port = text.strip().rpartition(":")
+        try:
+            ip = ipaddress.ip_address("127.0.0.1" if host == "localhost" else host.strip("[]"))
+            # Postgres does not run as root, so it cannot have a lower port.
+            valid = 1024 <= int(port) <= 65535 and "%" not in host
+        except ValueError:
+            valid = False
+        if not valid:
+            raise PullerError(
+                f'Cannot listen on "{text}". Give an IP address of this machine and a port from '
+                "1024 to 65535, as in --listen 127.0.0.1:5433, or close it with --listen off."
+            )
+        return cls(str(ip), int(port))
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+    def why_unavailable(self) -> str | None:
+        family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
+        try:
+            socket.create_server((self.host, self.port), family=family).close()
+        except OSError as error:
+            return os.strerror(error.errno) if error.errno else str(error)
+        return None
+
+
+@dataclass(frozen=True)
 class Cluster:
     home: Path
 
@@ -77,18 +117,59 @@ class Cluster:
 
     @property
     def running(self) -> bool:
-        return self.exists and self._run("pg_ctl", "status", check=False) == 0
+        return self.exists and self._is_our_server(_lock_holder(self.data / "postmaster.pid"))
+
+    @property
+    def chosen_address(self) -> Address | None:
+        file = self.data / ADDRESS_FILE
+        return Address.parse(file.read_text()) if file.exists() else None
+
+    @property
+    def open_address(self) -> Address | None:
+        """Where the server listens now, which may also come from ALTER SYSTEM."""
+        if not self.running:
+            return None
+        # Its fourth line is the port, and its sixth the first address.
+        lines = (self.data / "postmaster.pid").read_text(errors="replace").split("\n")
+        return Address(lines[5], int(lines[3])) if len(lines) > 5 and lines[5] else None
+
+    @property
+    def port(self) -> int:
+        """Postgres has one port, for TCP and for the name of its socket."""
+        address = self.chosen_address
+        return address.port if address else DEFAULT_PORT
 
     def dsn(self, database: str = DATABASE) -> str:
-        return make_conninfo(host=str(self.data), port=5432, user=server_user(), dbname=database)
+        return make_conninfo(
+            host=str(self.data), port=self.port, user=server_user(), dbname=database
+        )
+
+    def choose_address(self, address: Address | None) -> None:
+        """For the starts to come, so the server must be stopped. None closes TCP."""
+        if address:
+            self._require_short_socket_path(address.port)
+            if cause := address.why_unavailable():
+                raise PullerError(
+                    f"Cannot listen on {address}: {cause}. Choose a free port, and an address of "
+                    "this machine."
+                )
+            self._write(ADDRESS_FILE, f"{address}\n")
+        else:
+            (self.data / ADDRESS_FILE).unlink(missing_ok=True)
+        # What ALTER SYSTEM has set would win over ours.
+        altered = (self.data / "postgresql.auto.conf").read_text()
+        self._write("postgresql.auto.conf", re.sub(r"(?m)^listen_addresses\b.*\n", "", altered))
 
     def start(self) -> None:
         """Create whatever is missing, and start the server unless it runs."""
-        if not self.exists:
-            self._create()
+        self.create()
         if not self.running:
+            self._remove_stale_locks()
             self._configure()
-            self._run("pg_ctl", "start", "--wait", f"--log={self.data}/server.log")
+            # Recovery after a power cut can outlast pg_ctl's usual minute.
+            self._run(
+                "pg_ctl", "start", "--wait", "--timeout=3600", f"--log={self.data}/server.log"
+            )
         with psycopg.connect(self.dsn("postgres"), autocommit=True) as conn:
             found = conn.execute("SELECT FROM pg_database WHERE datname = %s", [DATABASE])
             if not found.rowcount:
@@ -98,11 +179,11 @@ class Cluster:
         if self.running:
             self._run("pg_ctl", "stop", "--wait", "--mode=fast")
 
-    def _create(self) -> None:
-        if len(os.fsencode(self.data / SOCKET)) > LONGEST_SOCKET_PATH:
-            raise PullerError(
-                f"The path {self.home} is too long for a socket. Set PULLER_HOME to a shorter one."
-            )
+    def create(self) -> None:
+        """Make the data folder, unless it exists."""
+        if self.exists:
+            return
+        self._require_short_socket_path(DEFAULT_PORT)
         server_programs()
         self.data.mkdir(mode=0o700, parents=True, exist_ok=True)
         shutil.chown(self.data, server_user())
@@ -115,13 +196,50 @@ class Cluster:
         with (self.data / "postgresql.conf").open("a") as settings:
             settings.write("include 'puller.conf'\n")
 
+    def _require_short_socket_path(self, port: int) -> None:
+        if len(os.fsencode(self.data / f".s.PGSQL.{port}")) > LONGEST_SOCKET_PATH:
+            raise PullerError(
+                f"The path {self.home} is too long for a socket. Set PULLER_HOME to a shorter one."
+            )
+
+    def _is_our_server(self, pid: int | None) -> bool:
+        """After a power cut, the id in a lock file may belong to anything, even another Postgres.
+
+        In doubt it is ours, because removing the lock of a live server would end it.
+        """
+        process = Path(f"/proc/{pid}")
+        try:
+            is_postgres = (process / "comm").read_bytes().strip() in (b"postgres", b"postmaster")
+            is_zombie = not (process / "cmdline").read_bytes()
+            is_same_user = process.stat().st_uid == self.data.stat().st_uid
+        except OSError:
+            return False
+        if is_zombie or not is_postgres or not is_same_user:
+            return False
+        # As the server's user: in a container, root may not look at another user's process.
+        found = subprocess.run(
+            as_server("stat", "-Lc", "%d %i", process / "cwd"), capture_output=True
+        )
+        ours = self.data.stat()
+        return found.returncode != 0 or found.stdout == b"%d %d\n" % (ours.st_dev, ours.st_ino)
+
+    def _remove_stale_locks(self) -> None:
+        """Postgres clears the lock of a dead process, but not an empty one or a stranger's."""
+        for lock in (self.data / "postmaster.pid", *self.data.glob(".s.PGSQL.*.lock")):
+            pid = _lock_holder(lock)
+            if pid is None or (Path(f"/proc/{pid}").exists() and not self._is_our_server(pid)):
+                subprocess.run(as_server("rm", "-f", lock), capture_output=True)
+
     def _configure(self) -> None:
         user = server_user()
-        folder = str(self.data).replace("'", "''")
+        folder = str(self.data).replace('"', '""').replace("\\", "\\\\").replace("'", "''")
+        # Postgres would not start on an address that is taken or gone, and pulling comes first.
+        address = self.chosen_address
+        host = address.host if address and not address.why_unavailable() else ""
         files = {
             "puller.conf": (
-                "listen_addresses = ''\n"
-                "port = 5432\n"
+                f"listen_addresses = '{host}'\n"
+                f"port = {self.port}\n"
                 f"unix_socket_directories = '\"{folder}\"'\n"
                 "shared_preload_libraries = 'pg_cron'\n"
                 f"cron.database_name = '{DATABASE}'\n"
@@ -130,21 +248,31 @@ class Cluster:
             ),
             "pg_hba.conf": (
                 "local all all peer map=owner\n"
-                # Idle unless the owner sets listen_addresses: see docs/docker.md.
+                # Idle until the owner opens TCP, with --listen or as in docs/docker.md.
                 f"host {DATABASE} +puller_reader samenet scram-sha-256\n"
             ),
             "pg_ident.conf": f'owner "{user}" "{user}"\nowner root "{user}"\n',
         }
         for name, text in files.items():
-            (self.data / name).write_text(text)
-            shutil.chown(self.data / name, user)
+            self._write(name, text)
 
-    def _run(self, program: str, *arguments: str, check: bool = True) -> int:
+    def _write(self, name: str, text: str) -> None:
+        (self.data / name).write_text(text)
+        shutil.chown(self.data / name, server_user())
+
+    def _run(self, program: str, *arguments: str) -> None:
         version = (self.data / "PG_VERSION").read_text().strip() if self.exists else "*"
         command = as_server(server_programs(version) / program, "-D", self.data, *arguments)
         done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
-        if check and done.returncode:
+        if done.returncode:
             raise PullerError(
                 f"{program} failed: {done.stderr.strip()} See also {self.data}/server.log."
             )
-        return done.returncode
+
+
+def _lock_holder(lock: Path) -> int | None:
+    """The process id on the first line. That of a server in single-user mode is negative."""
+    try:
+        return abs(int(lock.read_bytes().partition(b"\n")[0]))
+    except (FileNotFoundError, ValueError):
+        return None

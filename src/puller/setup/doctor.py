@@ -11,7 +11,7 @@ from ..core.pull.source import open_access
 from ..hosts import vault
 from ..hosts.psycopg import Psycopg
 from ..manage import sources
-from . import cron, install, prerequisites
+from . import boot, cron, install, prerequisites
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ def examine(db: Psycopg) -> Iterator[Check]:
         yield Check("server's Python", not problems, " ".join(problems) or "has requests")
         yield from _job(db)
     yield _vault(db)
+    yield from (Check(*found) for found in boot.examine(db.conn.info.host))
 
     names = db.call("_source_names")
     if not names:
