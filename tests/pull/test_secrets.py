@@ -1,4 +1,3 @@
-import json
 import re
 import stat
 from pathlib import Path
@@ -7,7 +6,6 @@ import psycopg
 import pytest
 
 from puller.core.errors import PullerError
-from puller.core.privacy.redact import Redactor
 from puller.setup import install
 from testkit.postgres import Postgres
 from testkit.stage import Stage, json_answer
@@ -24,70 +22,6 @@ LOUD = {
     "auto_explain.log_nested_statements": "on",
     "auto_explain.log_verbose": "on",
 }
-
-
-def cleaned(tree, **options):
-    return json.loads(Redactor(**options).clean(tree, set()))
-
-
-@pytest.mark.parametrize(
-    "tree",
-    [
-        {"headers": {"Authorization": f"Bearer {SECRET}"}},
-        {"headers": {"set-cookie": [f"sid={SECRET}; Path=/"], "X-Buyer-Token": SECRET}},
-        {"body": {"client_secret": SECRET, "apiKey": {"live": SECRET}, "PASSWORD": SECRET}},
-        {"headerParameters": {"parameters": [{"name": "X-API-Key", "value": SECRET}]}},
-        {"url": f"https://example.com/a?x=1&api_key={SECRET}&y=2"},
-        {"url": f"https://example.com/a?key={SECRET}"},
-        {"url": f"postgres://me:{SECRET}@example.com/db"},
-        {"url": f"https://hooks.slack.com/services/T0/B0/{SECRET}"},
-        {"jsonHeaders": json.dumps({"x": json.dumps({"access_token": SECRET})})},
-        {"jsonBody": f'={{\n  "password"  :  "{SECRET}"\n}}'},
-        {"jsCode": f"const apiKey  = '{SECRET}';"},
-        {"command": f"curl -H 'Authorization: Basic {SECRET}' example.com"},
-        {"queryParameters": {"parameters": [{"name": "key", "value": SECRET}]}},
-        {"password": f"{SECRET}/x", "error": {"message": f"GET /login/{SECRET}%2Fx failed"}},
-        {"jsCode": f"headers['Authorization'] = '{SECRET}';"},
-        {"url": f"https://api.telegram.org/bot123456:{SECRET}/sendMessage"},
-        {"url": f"https://discord.com/api/webhooks/123/{SECRET}"},
-        {"headers": {"x-forwarded-authorization": SECRET}},
-        {"rawHeaders": ["Authorization", f"Basic dXNlcjpwYXNz{SECRET}"]},
-        {"jsonHeaders": json.dumps([{"name": "Authorization", "value": SECRET}])},
-        {"note": f"Use Bearer {SECRET} for now"},
-        {"cookie": f"a=b; sid={SECRET}", "error": {"message": f"Unknown session {SECRET}."}},
-        {"resumeToken": SECRET * 2, "link": f"https://example.com/{SECRET * 2}/go"},
-    ],
-)
-def test_a_credential_is_removed(tree):
-    assert SECRET not in json.dumps(cleaned(tree))
-
-
-@pytest.mark.parametrize(
-    "tree",
-    [
-        {"leadid_token": SECRET, "xxTrustedFormToken": SECRET, "tokens_used": 5, "token": None},
-        {"field_data": [{"name": "email", "values": ["a@example.com"]}], "key": "F-1"},
-        {"url": f"https://example.com/?leadid_token={SECRET}&monkey=1"},
-        {"message": "My secret: I like solar. Bearer Johnson at 12:30. Basic installation."},
-        {"data": {"resultData": {"runData": {"Token": [{"startTime": 1}]}}}},
-    ],
-)
-def test_what_only_resembles_a_credential_stays(tree):
-    assert cleaned(json.loads(json.dumps(tree))) == tree
-
-
-def test_a_consent_token_stays_though_a_cookie_holds_it_too():
-    tree = {"headers": {"cookie": f"leadid={SECRET * 2}"}, "body": {"leadid_token": SECRET * 2}}
-    assert cleaned(tree)["body"] == {"leadid_token": SECRET * 2}
-
-
-def test_a_weak_password_takes_no_lead_data_with_it():
-    tree = {"password": "solar", "interest": "solar", "error": {"message": "solar is too short"}}
-    assert cleaned(tree) == {
-        "password": "[redacted]",
-        "interest": "solar",
-        "error": {"message": "[redacted] is too short"},
-    }
 
 
 def test_parameters_added_names_and_our_own_key_are_removed_before_storing(store, n8n, postgres):

@@ -1,150 +1,216 @@
-"""Remove credentials from a payload before it is stored."""
+"""Remove credentials from a payload or a workflow definition before it is stored.
+
+This is the walk. `secret_names` and `secret_values` say what a credential is, `secrets_in_text`
+finds named ones inside a text, and `secret_repeats` removes them from wherever else they stand.
+"""
 
 import re
 from collections.abc import Iterable
+from itertools import filterfalse
 from typing import Any
-from urllib.parse import quote
 
 from ..errors import TooDeep
 from ..json_tree import dump
+from .secret_names import REMEMBERED, Secrecy, SecretNames
+from .secret_repeats import Repeats
+from .secret_values import REDACTED, Span, find_keys, is_not_a_word, looks_like_credential
+from .secrets_in_text import find_constants, find_named_values
 
-REDACTED = "[redacted]"
+__all__ = ["REDACTED", "VERSION", "Redactor"]
+
+VERSION = 2  # Raise it when more is removed than before, so that what is stored is cleaned again.
 DEEPEST = 800
+MOST_PASSES = 3  # over one text: a cut can lay bare a key that was glued to what went
+LONGEST_REMEMBERED = 4000
 
-# Whole names only, without case or punctuation: leadid_token is consent evidence, not a secret.
-HEADERS = {"authorization", "proxyauthorization", "cookie", "setcookie"}
-NAMES = HEADERS | {
-    *("apikey", "apisecret", "apitoken", "accesskey", "secretkey", "privatekey", "secret"),
-    *("token", "accesstoken", "refreshtoken", "idtoken", "authtoken", "bearertoken", "jwt"),
-    *("sessiontoken", "privatetoken", "resumetoken", "oauthtoken", "oauthtokensecret"),
-    *("password", "passwd", "pwd", "passphrase", "newpassword", "passwordconfirmation"),
-    *("clientsecret", "consumersecret", "appsecret", "signingsecret", "webhooksecret"),
-    *("secretaccesskey", "awssecretaccesskey", "hapikey", "ocpapimsubscriptionkey"),
-    *("xapikey", "cfaccessclientsecret", "cfaccessjwtassertion", "cfaccesstoken"),
+# Fields that hold the value of a pair, as in {"name": "Authorization", "value": ...}.
+PAIR_VALUES = {"value", "values", "stringValue", "string_value", "fieldValue", "keyValue"}
+PAIR_NAMES = ("name", "key", "label", "fieldName", "fieldId", "keyName", "column_id")
+# The same for the two sides of an If node's condition.
+COMPARED_WITH = {"rightValue": "leftValue", "value2": "value1"}
+LAST_NAME = re.compile(r"([\w-]+)[\"'\]\s]*\}\}\s*$")
+REQUEST_PARTS = {"headers", "query", "qs", "auth", "authorization", "credentials"}
+# The keys of these objects are the names of nodes, and a node may be called "Get API key".
+BY_NODE_NAME = {
+    *("runData", "pinData", "connections", "contextData", "metadata"),
+    *("waitingExecution", "waitingExecutionSource"),
 }
-CUSTOM_HEADER = re.compile(
-    r"x-(?!idempotency|leadid)([\w-]+-)?(\w*key|token|secret|password|auth(orization)?)"
-)
-QUERY_NAMES = {"key", "auth", "signature", "sig"}  # secrets in a URL, and nowhere else
-PAIR_VALUES = ("value", "values", "stringValue")  # as in {"name": "Authorization", "value": ...}
-BY_NODE_NAME = {"runData", "pinData", "connections", "waitingExecution", "waitingExecutionSource"}
-ERROR_FIELDS = {"error", "errorMessage", "message", "messages", "description", "stack"}
-
-# Secrets inside text: URLs, code, JSON in a string, header lines.
-NAMED = re.compile(r"""(?<![\w-])([A-Za-z][\w-]{1,40}+)\\*["']?\]?[ \t]{0,20}+([:=])""")
-QUOTED = re.compile(r"""\s{0,20}(?:\\+"(.*?)\\+"|"((?:[^"\\]|\\.)*+)"|'([^']*)'|`([^`]*)`)""")
-WORD = re.compile(r"""([^\s&"'\\;,)<>]+)""")
-LINE = re.compile(r""" ?([^\r\n"'\\]+)""")
-SHAPED = re.compile(
-    r"://[^/\s:@]{0,200}:([^/\s@]{1,200})@"
-    r"|Bearer ((?=[\w.~+/-]{0,200}[\d_-])[\w.~+/=-]{8,})"
-    r"|Basic ((?=[A-Za-z+/]{0,200}[\d=])[A-Za-z\d+/]{12,}=*)"
-    r"|(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/([\w/-]+)"
-    r"|api\.telegram\.org/bot([\w:-]+)"
-    r"""|"name" ?: ?"(?i:authorization|cookie|x-api-key)" ?,\s*"value" ?: ?"([^"]+)\""""
-)
+# Most texts that are new: a short word, an address, a number or a time, or else a file in base64.
+TOO_SIMPLE = re.compile(r"[\w.+-]{0,19}+(?:@[\w.-]{1,19}+)?|[\d :.+TZ()-]++|[A-Za-z\d+/]{2000,}+=*")
+NO_SECRET = {"", REDACTED, "true", "false", "yes", "no"}
 
 
 class Redactor:
-    """`names` adds to the well-known ones. `known` are values to remove wherever they stand."""
+    """`names` are secret besides the built-in ones, and `keep_names` are not secret.
 
-    def __init__(self, names: Iterable[str] = (), known: Iterable[str] = ()) -> None:
-        self._names = NAMES | {_squeeze(name) for name in names} - {""}
-        self._known = _whole(set(known))
+    `known` are values to remove wherever they stand.
+    """
+
+    def __init__(
+        self, names: Iterable[str] = (), known: Iterable[str] = (), keep_names: Iterable[str] = ()
+    ) -> None:
+        self._names = SecretNames(names, keep_names)
+        self._known = frozenset(known)
         # Most keys and texts repeat, so remembering the harmless ones saves most of the work.
         self._plain_keys: set[str] = set()
         self._plain_texts: set[str] = set()
 
     def clean(self, tree: dict[str, Any], found: set[str]) -> str:
         """Redact the tree in place, and return its JSON. `found` gains the values removed."""
-        for cache in (self._plain_keys, self._plain_texts):
-            if len(cache) > 5000:
-                cache.clear()
-        self._walk(tree, found, 0, by_node_name=False)
+        self._walk_object(tree, "", found, 0)
         text = dump(tree)
-        whole = _whole(found) | self._known
-        every = whole | _parts(whole)
-        if len(every) > 50 or any(dump(value)[1:-1] in text for value in every):
-            _Repeats(whole, every).remove(tree, in_error=False)
-            text = dump(tree)
-        return text
+        repeats = Repeats(found, self._known)
+        if not repeats.may_be_in(text):
+            return text
+        del text  # or a large payload would be held twice
+        repeats.remove(tree)
+        self._walk_object(tree, "", found, 0)  # for what those cuts laid bare
+        return dump(tree)
 
-    def _walk(self, node: Any, found: set[str], depth: int, by_node_name: bool) -> None:
+    def _walk_object(self, node: dict[str, Any], parent: str, found: set[str], depth: int) -> None:
+        """`parent` is the name of the nearest field that holds the node."""
         if depth > DEEPEST:
             raise TooDeep("the payload nests too deeply")
-        is_dict = type(node) is dict
-        if is_dict and not by_node_name and not self._plain_keys.issuperset(node):
-            self._redact_fields(node, found)
-        for key, value in node.items() if is_dict else enumerate(node):
+        if not self._plain_keys.issuperset(node):
+            self._redact_fields(node, parent, found, depth)
+        for key in node:  # measurably quicker than items()
+            value = node[key]
             kind = type(value)
             if kind is str:
-                suspect = ":" in value or "=" in value or "Bearer " in value or "Basic " in value
-                if suspect and value not in self._plain_texts:
+                if value not in self._plain_texts:
                     node[key] = self._redact_text(value, found)
-            elif value and (kind is dict or kind is list):
-                self._walk(value, found, depth + 1, depth < 3 and key in BY_NODE_NAME)
+            elif kind is dict:
+                if value:
+                    self._walk_object(value, key, found, depth + 1)
+            elif kind is list and value:
+                self._walk_array(value, key, found, depth + 1)
 
-    def _redact_fields(self, fields: dict[str, Any], found: set[str]) -> None:
-        for key in fields.keys() - self._plain_keys:
-            name = fields.get("name", fields.get("key")) if key in PAIR_VALUES else key
-            is_query_key = key == "value" and name in ("key", "auth")
-            if not (is_query_key or (isinstance(name, str) and self._is_secret(name))):
-                if key not in PAIR_VALUES:
-                    self._plain_keys.add(key)
-            elif fields[key] and fields[key] is not True:
-                found.update(_texts(fields[key]))
-                fields[key] = REDACTED
+    def _walk_array(self, node: list[Any], parent: str, found: set[str], depth: int) -> None:
+        if depth > DEEPEST:
+            raise TooDeep("the payload nests too deeply")
+        has_new_text = False
+        for value in node:
+            kind = type(value)
+            if kind is dict:
+                self._walk_object(value, parent, found, depth + 1)
+            elif kind is list:
+                self._walk_array(value, parent, found, depth + 1)
+            elif kind is str and value not in self._plain_texts:
+                has_new_text = True
+        if parent == "rawHeaders":
+            self._redact_raw_headers(node, found)
+        if has_new_text:
+            for index, value in enumerate(node):
+                if type(value) is str and value not in self._plain_texts:
+                    node[index] = self._redact_text(value, found)
 
-    def _is_secret(self, name: str) -> bool:
-        return _squeeze(name) in self._names or bool(CUSTOM_HEADER.fullmatch(name.lower()))
+    def _redact_fields(
+        self, fields: dict[str, Any], parent: str, found: set[str], depth: int
+    ) -> None:
+        by_node_name = depth <= 3 and parent in BY_NODE_NAME
+        for key in filterfalse(self._plain_keys.__contains__, fields):
+            value = fields[key]
+            if by_node_name and type(value) is not str:
+                continue
+            secrecy = self._secrecy_of_field(fields, key, parent)
+            if secrecy is not Secrecy.NEVER:
+                fields[key] = _redact_value(value, secrecy, found)
+
+    def _secrecy_of_field(self, fields: dict[str, Any], key: str, parent: str) -> Secrecy:
+        secrecy = self._names.secrecy(key)
+        if secrecy is Secrecy.NEVER:
+            if key in PAIR_VALUES:
+                return self._secrecy_of_pair(fields, parent)
+            if key in COMPARED_WITH:
+                return self._secrecy_of_comparison(fields.get(COMPARED_WITH[key]), fields[key])
+            _remember(self._plain_keys, key)
+        elif secrecy is Secrecy.IN_REQUEST:
+            return Secrecy.IF_GENERATED if parent in REQUEST_PARTS else Secrecy.NEVER
+        elif parent == "headers" or (key == "pass" and "user" in fields):
+            return Secrecy.ALWAYS
+        elif key == "token" and (parent == "form_response" or "landed_at" in fields):
+            return Secrecy.NEVER  # Typeform's id of a response
+        return secrecy
+
+    def _secrecy_of_pair(self, fields: dict[str, Any], parent: str) -> Secrecy:
+        """A value with no name beside it has that of its object: {"auth": {"value": ...}}."""
+        names = [fields[key] for key in PAIR_NAMES if key in fields] or [parent]
+        for name in names:
+            if type(name) is str and (secrecy := self._names.secrecy(name)) is not Secrecy.NEVER:
+                return secrecy
+        return Secrecy.NEVER
+
+    def _secrecy_of_comparison(self, expression: Any, value: Any) -> Secrecy:
+        """An If node may check a webhook's key, but also whether a token is "undefined"."""
+        name = LAST_NAME.search(expression[-80:]) if type(expression) is str else None
+        if not name or type(value) is not str or not is_not_a_word(value):
+            return Secrecy.NEVER
+        return self._names.secrecy(name[1])
+
+    def _redact_raw_headers(self, headers: list[Any], found: set[str]) -> None:
+        """Node.js lists names and values by turns."""
+        for index in range(1, len(headers), 2):
+            name = headers[index - 1]
+            if type(name) is str and self._names.secrecy(name) is not Secrecy.NEVER:
+                headers[index] = _redact_value(headers[index], Secrecy.ALWAYS, found)
 
     def _redact_text(self, text: str, found: set[str]) -> str:
-        matches = list(SHAPED.finditer(text))
-        for named in NAMED.finditer(text):
-            name, end = named[1].lower(), named.end()
-            in_query = name in QUERY_NAMES and text[named.start() - 1] in "?&"
-            if in_query or self._is_secret(name):
-                is_header = _squeeze(name) in HEADERS or name.startswith("x-")
-                bare = WORD if named[2] == "=" else LINE if is_header else QUOTED
-                if value := QUOTED.match(text, end) or bare.match(text, end):
-                    matches.append(value)
-        if not matches and len(text) < 4000:
-            self._plain_texts.add(text)
-
-        pieces, done = [], 0
-        for start, end in sorted(match.span(match.lastindex or 0) for match in matches):
-            found.add(text[start:end])
-            if start >= done:
-                pieces += [text[done:start], REDACTED]
-            done = max(done, end)
-        return "".join([*pieces, text[done:]])
+        if TOO_SIMPLE.fullmatch(text):
+            _remember(self._plain_texts, text)
+            return text
+        for _ in range(MOST_PASSES):
+            spans = [*find_keys(text), *find_named_values(text, self._names)]
+            if not spans:
+                _remember(self._plain_texts, text)
+                break
+            text = _cut(text, sorted(spans), found)
+        return text
 
 
-class _Repeats:
-    """Removes values that were found under a secret name from where else they stand.
-
-    A short or personal value, or one cookie, is removed from errors only: elsewhere it is likely a
-    lead's data, such as a consent token that the form also keeps in a cookie.
-    """
-
-    def __init__(self, whole: set[str], every: set[str]) -> None:
-        self._all = sorted(every, key=lambda value: (-len(value), value))
-        self._long = {value for value in whole if len(value) >= 16 and "@" not in value}
-        self._few = [value for value in self._all if value in self._long][:50]
-
-    def remove(self, node: Any, in_error: bool) -> None:
-        for key, value in node.items() if type(node) is dict else enumerate(node):
-            is_error = in_error or key in ERROR_FIELDS
-            if type(value) is str:
-                for secret in self._all if is_error else self._few:
-                    value = value.replace(secret, REDACTED)
-                node[key] = REDACTED if value in self._long else value
-            elif type(value) in (dict, list):
-                self.remove(value, is_error)
+def _redact_value(value: Any, secrecy: Secrecy, found: set[str]) -> Any:
+    """What is stored of a value under a secret name."""
+    if type(value) is str:
+        return _redact_named_text(value, secrecy, found)
+    if secrecy is not Secrecy.ALWAYS:
+        if type(value) is list:
+            return [_redact_named_text(v, secrecy, found) if type(v) is str else v for v in value]
+        return value
+    if not value or value is True or _is_stand_in(value):
+        return value
+    found.update(_texts(value))
+    return REDACTED
 
 
-def _squeeze(name: str) -> str:
-    return re.sub(r"[\W_]", "", name).lower()
+def _redact_named_text(text: str, secrecy: Secrecy, found: set[str]) -> str:
+    literal = text
+    if text.startswith("="):  # how n8n marks a parameter that may hold expressions
+        if "{{" in text:
+            return _cut(text, find_constants(text), found)
+        literal = text[1:]
+    if secrecy is Secrecy.ALWAYS:
+        is_secret = literal.lower() not in NO_SECRET
+    else:
+        is_secret = REDACTED not in literal and looks_like_credential(literal.strip())
+    if not is_secret:
+        return text
+    found.add(literal.strip())
+    return REDACTED
+
+
+def _is_stand_in(value: Any) -> bool:
+    """What a node records in place of a credential: n8n's reference to one, or LangChain's."""
+    return type(value) is dict and value.keys() in ({"id", "name"}, {"lc", "type", "id"})
+
+
+def _cut(text: str, spans: Iterable[Span], found: set[str]) -> str:
+    """The spans are in order, and may overlap."""
+    pieces, done = [], 0
+    for start, end in spans:
+        found.add(text[start:end])
+        if start >= done:
+            pieces += [text[done:start], REDACTED]
+        done = max(done, end)
+    return "".join([*pieces, text[done:]])
 
 
 def _texts(value: Any) -> list[str]:
@@ -158,13 +224,8 @@ def _texts(value: Any) -> list[str]:
     return texts
 
 
-def _whole(values: set[str]) -> set[str]:
-    """The values, and the token after "Bearer" or "Basic"."""
-    tokens = (match[1] for value in values if (match := re.fullmatch(r"\w+ (\S{8,})", value)))
-    return {value for value in (*values, *tokens) if len(value) >= 5 and value not in REDACTED}
-
-
-def _parts(values: set[str]) -> set[str]:
-    """What else an error may repeat: the value of one cookie, or a value as it stood in a URL."""
-    cookies = (part for v in values if "=" in v for part in re.findall(r"=([^\s;]{8,})", v))
-    return {*cookies, *(quote(value, safe="") for value in values if not value.isalnum())}
+def _remember(harmless: set[str], text: str) -> None:
+    if len(harmless) >= REMEMBERED:
+        harmless.clear()
+    if len(text) <= LONGEST_REMEMBERED:
+        harmless.add(text)
