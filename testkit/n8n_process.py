@@ -4,9 +4,10 @@ import contextlib
 import os
 import shutil
 import signal
-import socket
 import subprocess
 from pathlib import Path
+
+from .ports import free_ports
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "n8n-puller"
 
@@ -26,16 +27,19 @@ DISABLED_MODULES = {
 
 
 class N8nProcess:
-    def __init__(self, release, folder, postgres_port, env, heap_mb):
+    """`arguments` are those of the `n8n` command. Processes can share a folder."""
+
+    def __init__(self, release, folder, env, heap_mb, arguments=("start",)):
         program = CACHE / f"n8n-{release}/node_modules/n8n/bin/n8n"
         if not program.exists():
             raise RuntimeError(f"n8n {release} is not installed. Run: scripts/setup-n8n {release}")
         path = f"{CACHE / 'node/bin'}:{os.environ['PATH']}"
         heap = [f"--max-old-space-size={heap_mb}"] if heap_mb else []
-        self.command = [shutil.which("node", path=path), *heap, program]
+        self.command = [shutil.which("node", path=path), *heap, program, *arguments]
         self.folder = folder
         self.child = None
-        port, broker_port = _free_ports(2)
+        port, broker_port = free_ports(2)
+        self._log = folder / f"n8n-{port}.log"
         self.url = f"http://127.0.0.1:{port}"
         self.env = {
             "PATH": path,
@@ -46,11 +50,6 @@ class N8nProcess:
             "N8N_PORT": str(port),
             "N8N_RUNNERS_BROKER_PORT": str(broker_port),
             "N8N_DISABLED_MODULES": DISABLED_MODULES[release.partition(".")[0]],
-            "DB_TYPE": "postgresdb",
-            "DB_POSTGRESDB_HOST": "127.0.0.1",
-            "DB_POSTGRESDB_PORT": str(postgres_port),
-            "DB_POSTGRESDB_USER": "postgres",
-            "DB_POSTGRESDB_DATABASE": "postgres",
             **dict.fromkeys(SWITCHED_OFF, "false"),
             **env,
         }
@@ -60,9 +59,9 @@ class N8nProcess:
         return self.child is not None and self.child.poll() is None
 
     def spawn(self):
-        with (self.folder / "n8n.log").open("a") as log:
+        with self._log.open("a") as log:
             self.child = subprocess.Popen(
-                [*self.command, "start"],
+                self.command,
                 env=self.env,
                 cwd=self.folder,
                 stdin=subprocess.DEVNULL,
@@ -79,11 +78,14 @@ class N8nProcess:
             self.child.wait()
             self.child = None
 
+    @contextlib.contextmanager
+    def frozen(self):
+        """Stopped meanwhile, as on a machine that is suspended or swapping."""
+        os.killpg(self.child.pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.killpg(self.child.pid, signal.SIGCONT)
+
     def log(self):
-        return (self.folder / "n8n.log").read_text(errors="replace")
-
-
-def _free_ports(count):
-    with contextlib.ExitStack() as stack:
-        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [listener.getsockname()[1] for listener in held]
+        return self._log.read_text(errors="replace")

@@ -1,4 +1,4 @@
-"""A real n8n on its own throwaway Postgres. It is directed with the same words as the `Stage`."""
+"""A real n8n with a throwaway database. It is directed with the same words as the `Stage`."""
 
 import os
 import secrets
@@ -9,27 +9,38 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from urllib.parse import quote
 
-import psycopg
 import requests
-from psycopg.rows import dict_row
 
 from puller.demo.query import encode_cursor
 from puller.demo.server import serve
 
 from . import standard_workflow
+from .n8n_database import PostgresDatabase, SqliteDatabase
 from .n8n_process import N8nProcess
+from .n8n_queue import Queue
 from .postgres import Postgres
 
 DEFAULT_RELEASE = "2.41.1"
+MODES = ("plain", "queue", "sqlite")
+WORKER_CONCURRENCY = 50  # the default, 10, is too few for the live load
 
 
 class RealN8n:
-    """`release` is the whole version, by default $N8N_VERSION. `version` is its major, 1 or 2."""
+    """`release` is the whole version, by default $N8N_VERSION. `version` is its major, 1 or 2.
 
-    def __init__(self, version=None, *, env=None, heap_mb=None):
+    `mode` is "plain" for one process on Postgres, "queue" for a main process and one worker on
+    Postgres and Redis, or "sqlite" for one process on SQLite.
+    """
+
+    def __init__(self, version=None, *, mode="plain", env=None, heap_mb=None):
+        if mode not in MODES:
+            raise ValueError(f"n8n has no mode {mode!r}. Choose from: {', '.join(MODES)}")
         self.release = version or os.environ.get("N8N_VERSION", DEFAULT_RELEASE)
         self.version = int(self.release.partition(".")[0])
-        self._options = env or {}, heap_mb
+        self.mode = mode
+        self.workers = []  # oldest first
+        self._env = dict(env or {})
+        self._heap_mb = heap_mb
         self._service = standard_workflow.Service()
         self._standard = {}  # name: (workflow id, webhook URL)
         self._jobs = {}  # execution id: its job
@@ -37,17 +48,28 @@ class RealN8n:
     def __enter__(self):
         with ExitStack() as stack:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="n8n-")))
-            self.postgres = stack.enter_context(Postgres())
+            if self.mode == "sqlite":
+                self._database = SqliteDatabase(folder)
+            else:
+                self.postgres = stack.enter_context(Postgres())
+                self._database = PostgresDatabase(self.postgres)
+            self._env |= self._database.env
+            if self.mode == "queue":
+                self.queue = stack.enter_context(Queue(folder))
+                self._env |= self.queue.env
             self._service_url = stack.enter_context(serve(self._service.answer))
             stack.callback(self._service.release_all)
-            self.process = N8nProcess(self.release, folder, self.postgres.port, *self._options)
+            self.process = N8nProcess(self.release, folder, self._env, self._heap_mb)
             stack.callback(self.process.kill)
+            stack.callback(self._kill_workers)
             self.url = self.process.url
             self._owner = stack.enter_context(_session())
             self.start()
             names = {"email": "owner@example.com", "firstName": "Olive", "lastName": "Owner"}
             self.rest("POST", "/owner/setup", {**names, "password": f"A1{secrets.token_hex(8)}"})
             self.key = self.new_key()
+            if self.mode == "queue":
+                self.start_worker()
             self._cleanup = stack.pop_all()
         return self
 
@@ -55,7 +77,7 @@ class RealN8n:
         self._cleanup.close()
 
     def start(self, *, wait=True):
-        """Start, or start again on the same port and database."""
+        """Start the main process, or start it again on the same port and database."""
         self.process.spawn()
         if wait:
             self.until(self._is_up, "its API to answer", seconds=300)
@@ -63,13 +85,26 @@ class RealN8n:
     def kill(self):
         self.process.kill()
 
+    def start_worker(self):
+        """In the folder of the other processes, as with several workers on one machine."""
+        arguments = ("worker", f"--concurrency={WORKER_CONCURRENCY}")
+        worker = N8nProcess(self.release, self.process.folder, self._env, self._heap_mb, arguments)
+        worker.spawn()
+        self.workers.append(worker)
+        self.until(lambda: "worker is now ready" in worker.log(), "a worker", seconds=300)
+
+    def kill_worker(self, worker):
+        self.workers.remove(worker)
+        worker.kill()
+
     def until(self, condition, what, seconds=60):
         """The first true value of `condition()`."""
         deadline = time.monotonic() + seconds
         while not (value := condition()):
-            if not self.process.alive or time.monotonic() > deadline:
-                log = self.process.log()[-3000:]
-                raise TimeoutError(f"Gave up waiting on n8n for {what}. Its log ends:\n{log}")
+            processes = [self.process, *self.workers]
+            if not all(process.alive for process in processes) or time.monotonic() > deadline:
+                logs = "\n...\n".join(process.log()[-3000:] for process in processes)
+                raise TimeoutError(f"Gave up waiting on n8n for {what}. Its logs end:\n{logs}")
             time.sleep(0.05)
         return value
 
@@ -85,9 +120,7 @@ class RealN8n:
         return _json(answer)["data"]
 
     def sql(self, statement, parameters=None):
-        with psycopg.connect(self.postgres.dsn("postgres"), row_factory=dict_row) as conn:
-            cursor = conn.execute(statement, parameters)
-            return cursor.fetchall() if cursor.description else []
+        return self._database.sql(statement, parameters)
 
     def new_key(self, scopes=None):
         """A key of the owner's, by default with every scope."""
@@ -120,11 +153,11 @@ class RealN8n:
 
     def clone(self, ids, copies):
         """Copy each execution that many times in n8n's database. Returns the new ids."""
-        cloned = self.sql(CLONE, {"ids": list(ids), "copies": copies})
-        return sorted(row["executionId"] for row in cloned)
+        return self._database.clone(ids, copies)
 
     def prune(self, *ids):
-        self.sql('UPDATE execution_entity SET "deletedAt" = now() WHERE id = ANY(%s)', [list(ids)])
+        for id in ids:
+            self.sql(PRUNE, [id])
 
     # Executions of the standard workflow.
 
@@ -153,7 +186,8 @@ class RealN8n:
             threading.Thread(target=self._post_queued, args=(workflow, job), daemon=True).start()
         else:
             self._post(workflow, job, hold=status == "waiting")
-        found = self.until(lambda: self.sql(FIND_JOB, [newest, job.name]), "an execution to start")
+        search = [newest, f"%{job.name}%"]
+        found = self.until(lambda: self.sql(FIND_JOB, search), "an execution to start")
         id = found[0]["executionId"]
         self._jobs[id] = job
         return self._reach(id, status)
@@ -161,6 +195,14 @@ class RealN8n:
     def add_many(self, n, **same):
         first = self.add(**same)
         return [first, *self.clone([first], n - 1)]
+
+    def await_work(self, id):
+        """Until a `running` execution is in its last node, with the others finished."""
+        self.until(self._jobs[id].reached.is_set, f"execution {id} to reach its last node")
+
+    def release_work(self, id):
+        """Let that node succeed. Unlike `end`, it does not wait."""
+        self._jobs[id].released.set()
 
     def end(self, id, status="success"):
         job = self._jobs[id]
@@ -183,6 +225,10 @@ class RealN8n:
         new = int(self.api("POST", f"/executions/{id}/retry", {})["id"])
         self._jobs[new] = job
         return self._reach(new, status) if job else new
+
+    def _kill_workers(self):
+        for worker in list(self.workers):
+            self.kill_worker(worker)
 
     def _post_queued(self, workflow, job):
         """A queued webhook answers only once it runs, and with an error if it is cancelled."""
@@ -229,22 +275,5 @@ def _json(answer):
     return answer.json()
 
 
-FIND_JOB = """
-SELECT "executionId" FROM execution_data WHERE "executionId" > %s AND strpos(data, %s) > 0
-"""
-
-# The columns differ between versions, so each row goes through JSON to get its new id.
-CLONE = """
-WITH copy AS MATERIALIZED (
-    SELECT old, nextval(pg_get_serial_sequence('execution_entity', 'id')) AS new
-    FROM generate_series(1, %(copies)s), unnest(%(ids)s::int[]) AS old
-), entity AS (
-    INSERT INTO execution_entity OVERRIDING SYSTEM VALUE
-    SELECT changed.* FROM copy JOIN execution_entity e ON e.id = old,
-        jsonb_populate_record(e, jsonb_build_object('id', new)) AS changed
-)
-INSERT INTO execution_data
-SELECT changed.* FROM copy JOIN execution_data d ON d."executionId" = old,
-    jsonb_populate_record(d, jsonb_build_object('executionId', new)) AS changed
-RETURNING "executionId"
-"""
+FIND_JOB = 'SELECT "executionId" FROM execution_data WHERE "executionId" > %s AND data LIKE %s'
+PRUNE = 'UPDATE execution_entity SET "deletedAt" = CURRENT_TIMESTAMP WHERE id = %s'

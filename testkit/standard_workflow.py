@@ -17,6 +17,7 @@ class Job:
     items: list
     fails: bool
     name: str = field(default_factory=lambda: uuid.uuid4().hex)
+    reached: threading.Event = field(default_factory=threading.Event)  # "Work" has called
     released: threading.Event = field(default_factory=threading.Event)
 
 
@@ -33,6 +34,7 @@ class Service:
 
     def answer(self, target, headers):
         job = self.jobs[target.removeprefix("/")]
+        job.reached.set()
         job.released.wait()
         return (
             json_answer({"message": "told to fail"}, 500) if job.fails else json_answer(job.items)

@@ -10,13 +10,14 @@ from .. import command, markdown
 from .faults import faults
 from .limits import sheet, unseen
 from .loss import cron, live
+from .modes import queue, sqlite
 from .replay import cap, recording, replay
 from .setting import Setting, Table
 from .silence import silence
 
 PARTS = {
     part.__name__: part
-    for part in (recording, replay, cap, cron, faults, silence, sheet, unseen, live)
+    for part in (recording, replay, cap, cron, faults, silence, sheet, unseen, live, queue, sqlite)
 }
 
 

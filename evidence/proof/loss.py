@@ -76,8 +76,8 @@ def _three_pollers(n8n: RealN8n, postgres: Postgres) -> Findings:
         f"dlt, incremental on id ({loads} loads)": compare(truth, by_dlt),
     }
     yield Table(
-        f"n8n {n8n.release}: {len(truth):,} executions, of which {len(observed.waited)} waited "
-        f"over 65 s and {crashed} crashed when n8n was killed. Polls are 1 s apart",
+        f"n8n {n8n.release}: {len(truth):,} executions, of which {len(observed.history.waited)} "
+        f"waited over 65 s and {crashed} crashed when n8n was killed. Polls are 1 s apart",
         ("Poller", "Lost", "Share lost", "Doubled", "Wrong status"),
         [
             (name, len(d.lost), f"{len(d.lost) / len(truth):.1%}", len(d.doubled), len(d.misstated))

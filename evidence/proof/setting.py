@@ -39,9 +39,9 @@ class Setting:
     def postgres(self) -> Postgres:
         return self._cleanup.enter_context(Postgres({"fsync": "on"}))
 
-    def new_n8n(self, release: str) -> RealN8n:
+    def new_n8n(self, release: str, mode: str = "plain") -> RealN8n:
         self.used[f"n8n {release}"] = None
-        return RealN8n(release)
+        return RealN8n(release, mode=mode)
 
     def n8n(self, executions: Iterable[Execution] = ()) -> RealN8n:
         """The shared n8n, holding these executions and no others."""

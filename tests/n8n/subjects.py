@@ -34,18 +34,19 @@ class FakeSubject(Stage):
 class RealSubject(RealN8n):
     """It runs one execution at a time, so that a second one queues."""
 
-    def __init__(self):
+    def __init__(self, mode):
         limits = {
             "EXECUTIONS_DATA_MAX_DISPLAY_SIZE": str(DISPLAY_LIMIT),
             "N8N_CONCURRENCY_PRODUCTION_LIMIT": "1",
         }
-        super().__init__(env=limits)
+        super().__init__(mode=mode, env=limits)
 
     def lose_data(self, id):
         self.sql('DELETE FROM execution_data WHERE "executionId" = %s', [id])
 
     def corrupt_data(self, id):
-        self.sql('UPDATE execution_data SET data = left(data, 50) WHERE "executionId" = %s', [id])
+        cut = 'UPDATE execution_data SET data = substr(data, 1, 50) WHERE "executionId" = %s'
+        self.sql(cut, [id])
 
     def crash(self, id):
         self.kill()

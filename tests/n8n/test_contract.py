@@ -17,9 +17,9 @@ TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z")
 
 
 @pytest.fixture(scope="module")
-def real():
+def real(n8n_mode):
     """Not the shared n8n, because these tests damage and delete executions."""
-    with RealSubject() as n8n:
+    with RealSubject(n8n_mode) as n8n:
         yield n8n
 
 
@@ -144,6 +144,10 @@ class TestPaging:
     def test_bad_cursor_is_refused(self, n8n):
         n8n.add()
         assert refusal(get(n8n, "/executions", cursor="nonsense")) == 400
+
+    @pytest.mark.n8n_on_postgres
+    def test_cursor_beyond_32_bits_is_refused(self, n8n):
+        n8n.add()
         beyond = cursor(lastId=str(2**31), limit=1)
         assert refusal(get(n8n, "/executions", cursor=beyond)) == by_version(n8n, 400, 500)
 
@@ -165,6 +169,7 @@ class TestHiding:
         assert listed(n8n, status="running") == []
         assert fetch(n8n, id)["status"] == "waiting"
 
+    @pytest.mark.one_process
     def test_queued_execution_is_listed_as_new_without_a_start(self, n8n):
         running = n8n.add("running")
         queued = n8n.add("new")
@@ -303,6 +308,7 @@ class TestLifecycle:
         assert links == [(str(second), None), (str(first), str(third)), (None, None)]
         assert runs(fetch(n8n, third))["Hook"] == runs(fetch(n8n, first))["Hook"]
 
+    @pytest.mark.one_process
     def test_crashed_execution_is_listed_without_a_wait_and_counts_as_error_on_1x(self, n8n):
         id = n8n.add("running")
         n8n.crash(id)
@@ -409,11 +415,15 @@ class TestRefusals:
             answer = get(n8n, path)
             assert (refusal(answer), answer.json()["message"]) == (404, message)
 
-    def test_id_must_be_a_positive_32_bit_number(self, n8n):
+    def test_id_must_be_a_positive_number(self, n8n):
         n8n.add()
         assert refusal(get(n8n, "/executions/abc")) == 400
         assert refusal(get(n8n, "/executions/0")) == by_version(n8n, 404, 400)
         assert refusal(get(n8n, f"/executions/{2**31 - 1}")) == 404
+
+    @pytest.mark.n8n_on_postgres
+    def test_id_beyond_32_bits_is_refused(self, n8n):
+        n8n.add()
         assert refusal(get(n8n, f"/executions/{2**31}")) == by_version(n8n, 400, 500)
 
     def test_path_outside_the_api_answers_html(self, n8n):

@@ -12,9 +12,9 @@ PULLING = ["execution:list", "execution:read"]
 
 
 @pytest.fixture(scope="module")
-def n8n():
+def n8n(n8n_mode):
     """Not the shared one, in which other tests leave damaged executions."""
-    with RealN8n() as n8n:
+    with RealN8n(mode=n8n_mode) as n8n:
         yield n8n
 
 

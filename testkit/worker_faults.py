@@ -1,0 +1,72 @@
+"""Three faults after which n8n, in queue mode, changes the status of executions that have ended.
+
+Each is a context manager that gives the ids of some executions. Inside the block they have the
+first status, and once it is left, the second. n8n's timeouts are left at their defaults.
+"""
+
+from contextlib import contextmanager
+
+HELD = 5  # executions that a fault is sure to strike
+GIVE_UP_SECONDS = 240  # n8n gives up on a silent worker's jobs within about two minutes
+
+
+@contextmanager
+def killed_worker(n8n):
+    """`crashed` when the next worker starts, and `error` when the queue gives up on the job."""
+    worker = n8n.workers[0]
+    ids = _hold_on(n8n, worker)
+    n8n.kill_worker(worker)
+    n8n.start_worker()
+    _await_status(n8n, ids, "crashed")
+    yield ids
+    _await_status(n8n, ids, "error")
+
+
+@contextmanager
+def second_worker(n8n):
+    """`crashed`, because the new worker finds them unfinished in the event log that it shares with
+    the first, and `success` when the first finishes them."""
+    ids = _hold_on(n8n, n8n.workers[0])
+    n8n.start_worker()
+    _await_status(n8n, ids, "crashed")
+    yield ids
+    _finish(n8n, ids)
+
+
+@contextmanager
+def frozen_worker(n8n):
+    """`error` when the queue gives up on the job, and `success` when the worker wakes and finishes
+    it. Needs another worker, as only workers look for stalled jobs."""
+    worker = n8n.workers[0]
+    ids = _hold_on(n8n, worker)
+    with worker.frozen():
+        _await_status(n8n, ids, "error")
+        yield ids
+    _finish(n8n, ids)
+
+
+def _hold_on(n8n, worker):
+    """Executions that this worker is in the middle of. Those that another one takes are ended."""
+    ids = []
+    while len(ids) < HELD:
+        id = n8n.add("running", "held")
+        n8n.await_work(id)
+        if f"Worker started execution {id} " in worker.log():
+            ids.append(id)
+        else:
+            n8n.end(id)
+    return ids
+
+
+def _finish(n8n, ids):
+    for id in ids:
+        n8n.release_work(id)
+    _await_status(n8n, ids, "success")
+
+
+def _await_status(n8n, ids, status):
+    n8n.until(
+        lambda: all(n8n.status(id) == status for id in ids),
+        f"executions {ids} to be {status}",
+        seconds=GIVE_UP_SECONDS,
+    )

@@ -1,0 +1,51 @@
+"""Where n8n's API behaves differently in queue mode."""
+
+import pytest
+
+from testkit.real_n8n import RealN8n
+from testkit.worker_faults import second_worker
+
+pytestmark = [pytest.mark.n8n, pytest.mark.queue_mode]
+
+PLACEHOLDER = {"json": {"isArtificialRecoveredEventItem": True}}
+
+
+def fetch(n8n, id):
+    return n8n.api("GET", f"/executions/{id}?includeData=true")
+
+
+def first_run(execution, node):
+    return execution["data"]["resultData"]["runData"][node][0]
+
+
+def listed(n8n, query=""):
+    return [int(row["id"]) for row in n8n.api("GET", f"/executions{query}")["data"]]
+
+
+def test_execution_that_no_worker_has_taken_is_unlisted_but_is_found_by_id():
+    with RealN8n(mode="queue") as n8n:
+        n8n.kill_worker(n8n.workers[0])
+        id = n8n.add("new")
+        assert listed(n8n) == listed(n8n, "?status=running") == []
+        queued = fetch(n8n, id)
+
+    assert (queued["status"], queued["startedAt"]) == ("new", None)
+
+
+def test_crashed_execution_is_unlisted_and_holds_placeholders_until_it_becomes_a_success():
+    with RealN8n(mode="queue") as n8n:
+        with second_worker(n8n) as [id, *_]:
+            crashed = fetch(n8n, id)
+            assert listed(n8n) == listed(n8n, "?status=running") == []
+        n8n.until(lambda: id in listed(n8n), "it to be listed")
+        success = fetch(n8n, id)
+
+    assert (crashed["status"], crashed["finished"]) == ("crashed", False)
+    assert (success["status"], success["finished"]) == ("success", True)
+    assert success["startedAt"] == crashed["startedAt"]
+    assert success["stoppedAt"] > crashed["stoppedAt"]
+
+    recovered, real = first_run(crashed, "Hook"), first_run(success, "Hook")
+    assert recovered["data"]["main"] == [[PLACEHOLDER]]
+    assert "body" in real["data"]["main"][0][0]["json"]
+    assert recovered["startTime"] == pytest.approx(real["startTime"] / 1000, abs=2)
