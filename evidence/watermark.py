@@ -5,9 +5,8 @@ from itertools import takewhile
 from typing import Any
 from urllib.parse import quote
 
+from testkit.ledger import OPEN
 from testkit.real_n8n import RealN8n
-
-from .ledger import OPEN
 
 
 class WatermarkPoller:

@@ -1,6 +1,7 @@
 """A throwaway real Postgres, with plpython3u and pg_cron, that also starts as root."""
 
 import itertools
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -71,9 +72,15 @@ class Postgres(testing.postgresql.Postgresql):
         self.execute(f"CREATE DATABASE {name} TEMPLATE {template} OWNER {owner}")
         return self.dsn(name, owner)
 
-    def dump(self, dsn):
-        command = [self.programs / "pg_dump", dsn]
+    def dump(self, dsn, *options):
+        command = [self.programs / "pg_dump", *options, dsn]
         return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+    def schema(self, dsn):
+        """The puller's objects, without grants, whose roles differ by database."""
+        dump = self.dump(dsn, "--schema-only", "--schema=puller", "--no-privileges")
+        without_random_key = re.sub(r"(?s)--\n-- PostgreSQL database dump complete.*", "", dump)
+        return sorted(without_random_key.split("--\n-- Name: ")[1:])
 
     def log(self):
         return self.read_bootlog()

@@ -3,6 +3,7 @@
 from contextlib import contextmanager
 
 from puller.demo.fake_n8n import Answer, FakeN8n, json_answer
+from puller.demo.recorded import recorded_n8n
 from puller.demo.server import serve
 
 from . import payloads
@@ -82,6 +83,13 @@ class Stage(FakeN8n):
                 self._measure(id)
             return id
 
+    def replay(self, recording):
+        """Hold a recording, and nothing else."""
+        recorded = recorded_n8n(self.version, recording)
+        self.executions, self.workflows = recorded.executions, recorded.workflows
+        self.last_id = max(self.executions)
+        return self
+
     def add_many(self, n, **same):
         return [self.add(**same) for _ in range(n)]
 
@@ -123,6 +131,13 @@ class Stage(FakeN8n):
             self._move(new, status, now(), runs)
             return new
 
+    def change_mind(self, id, status, *, keep_data=True):
+        """Another status for an ended execution, as in queue mode."""
+        with self.lock:
+            self._move(id, status, now(), {})
+            if not keep_data:
+                self.executions[id]["data"]["resultData"]["runData"] = {}
+
     def prune(self, *ids):
         with self.lock:
             for id in ids:
@@ -143,7 +158,7 @@ class Stage(FakeN8n):
         return answer
 
     @contextmanager
-    def serving(self, tls=None, prefix=""):
+    def serving(self, tls=None, prefix="", port=0):
         """`prefix` is a sub-path such as "/n8n", which a proxy in front of n8n would strip."""
 
         def behind_proxy(target, headers):
@@ -151,7 +166,7 @@ class Stage(FakeN8n):
                 return Answer(404, b"<h1>404 Not Found</h1>", {"Content-Type": "text/html"})
             return self.answer(target.removeprefix(prefix), headers)
 
-        with serve(behind_proxy, tls=tls, handler=FaultyHandler) as url:
+        with serve(behind_proxy, tls=tls, handler=FaultyHandler, port=port) as url:
             self.url = url + prefix
             yield self
 

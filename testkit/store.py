@@ -10,22 +10,28 @@ from click.testing import CliRunner
 
 from puller.cli import main
 from puller.core.errors import PullerError
-from puller.core.n8n.access import Access, variable
-from puller.core.pull.all_sources import pull_all
+from puller.core.n8n.access import Access, environment_variable
+from puller.core.pull.all_sources import Pull
 from puller.hosts.psycopg import Psycopg
 from puller.manage import settings, sources
 
 ROOT = Path(__file__).parents[1]
 PULLER = Path(sys.executable).with_name("puller")
 NETWORK_RULES = ROOT / "examples/lead-network/rules.toml"
+CALL_CENTRE_RULES = ROOT / "examples/call-centre/rules.toml"
 
 CLOCKS = {
     "_install": "installed_at fired_at",
     "_sources": "added_at swept_at listed_at succeeded_at refused_at",
     "_queue": "due_at noticed_at checked_at",
-    "_holes": "noticed_at probe_at",
+    "_holes": "may_appear_until probe_at",
+    "_derive_retries": "due_at",
+    "_alerts_sent": "sent_at",
+    "_alert_receiver": "retry_at",
+    "_mutes": "until",
     "_pulls": "started_at finished_at",
 }
+BY_SOURCE = ("_sources", "_queue", "_holes", "_pulls")
 
 
 class Store(Psycopg):
@@ -45,9 +51,9 @@ class Store(Psycopg):
 
     def add_source(self, n8n, name="main", **access):
         sources.add(self, name, Access(n8n.url, n8n.key, **access))
-        if not self.value("SELECT puller._vault()"):
-            self._variables.add(variable("N8N_API_KEY", name))
-            os.environ[variable("N8N_API_KEY", name)] = n8n.key
+        if not self.value("SELECT puller._get_vault_kind()"):
+            self._variables.add(environment_variable("N8N_API_KEY", name))
+            os.environ[environment_variable("N8N_API_KEY", name)] = n8n.key
 
     def set(self, name, value):
         settings.change(self, name, value and str(value))
@@ -72,14 +78,18 @@ class Store(Psycopg):
     def backfill(self, *arguments):
         return json.loads(self.ok("backfill", "--json", *arguments))
 
-    def column(self, query, *parameters):
-        return [next(iter(row.values())) for row in self.rows(query, *parameters)]
-
     def ended_ids(self):
         """From the log, so an execution stored twice shows twice."""
         return self.column(
-            "SELECT execution_id FROM puller.events WHERE type LIKE 'execution.%' ORDER BY 1"
+            "SELECT execution_id FROM puller.events WHERE type LIKE 'execution.%'"
+            " AND type <> 'execution.corrected' ORDER BY 1"
         )
+
+    def items(self, execution_id, node="Work"):
+        """The stored `json` of each item that a node put out, in its first run."""
+        query = "SELECT payload FROM puller.executions WHERE execution_id = %s"
+        run = self.value(query, execution_id)["data"]["resultData"]["runData"][node][0]
+        return [entry["json"] for entry in run["data"]["main"][0]]
 
     def open_ids(self):
         return self.column("SELECT unnest(open_ids) FROM puller.pull_state ORDER BY 1")
@@ -97,10 +107,14 @@ class Store(Psycopg):
     def contents(self):
         """All that must not depend on how or when it was pulled."""
         queries = [
-            "SELECT to_jsonb(e) - '{stored_at,url}'::text[] FROM puller.executions e",
+            "SELECT to_jsonb(e) - '{id,stored_at,url,payload_json}'::text[]"
+            " FROM puller.executions e",
             "SELECT to_jsonb(e) - '{position,recorded_at}'::text[] FROM puller.events e"
             " WHERE source IS NOT NULL",
             "SELECT to_jsonb(l) FROM puller.leads l",
+            "SELECT to_jsonb(i) FROM puller.identifiers i",
+            "SELECT to_jsonb(e) - '{position,recorded_at}'::text[] FROM puller.lead_events e",
+            "SELECT to_jsonb(f) - 'id' FROM puller.failures f",
             "SELECT to_jsonb(s) FROM puller.pull_state s",
             "SELECT to_jsonb(g) FROM puller.gaps g",
         ]
@@ -110,7 +124,7 @@ class Store(Psycopg):
         """Move the puller's own clocks back. The times of executions stay."""
         for table, columns in CLOCKS.items():
             moves = ", ".join(f"{name} = {name} - %(by)s::interval" for name in columns.split())
-            only = "WHERE source = %(source)s" if source and table != "_install" else ""
+            only = "WHERE source = %(source)s" if source and table in BY_SOURCE else ""
             values = {"by": interval, "source": source}
             self.conn.execute(f"UPDATE puller.{table} SET {moves} {only}", values)
 
@@ -121,5 +135,5 @@ class Store(Psycopg):
             except psycopg.errors.RaiseException as error:
                 raise PullerError(error.diag.message_primary) from None
         else:
-            self.drive(pull_all(self, self.lines.append, catch_up=procedure == "catch_up"))
+            self.drive(Pull(self, self.lines.append, catch_up=procedure == "catch_up").run())
         return self.rows("SELECT * FROM puller.pulls ORDER BY id DESC LIMIT 1")[0]

@@ -1,14 +1,14 @@
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from puller.demo.recorded import recorded_n8n
 from puller.hosts.psycopg import Psycopg
 from puller.setup import install
 from testkit.postgres import Postgres
+from testkit.receiver import Receiver
 from testkit.stage import Stage
-from testkit.store import Store
+from testkit.store import ROOT, Store
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -83,9 +83,75 @@ def store(new_store, host, n8n):
 
 
 @pytest.fixture
-def recording(n8n, version):
+def recording(n8n):
     """`n8n`, holding the recorded lead network."""
-    recorded = recorded_n8n(version)
-    n8n.executions, n8n.workflows = recorded.executions, recorded.workflows
-    n8n.last_id = max(n8n.executions)
-    return n8n
+    return n8n.replay("lead-network")
+
+
+@pytest.fixture
+def rules_file(tmp_path):
+    def write(text):
+        path = tmp_path / "rules.toml"
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return path
+
+    return write
+
+
+@pytest.fixture
+def apply(store, rules_file):
+    return lambda text, *options: store.ok("rules", "apply", rules_file(text), *options)
+
+
+@pytest.fixture
+def hook():
+    with Receiver().serving() as receiver:
+        yield receiver
+
+
+@pytest.fixture(scope="session")
+def pulled(postgres):
+    """Gives a copy of a store that holds a recording, with its example rules applied."""
+    templates = {}
+    with ExitStack() as cleanup:
+
+        @contextmanager
+        def copy_of(recording):
+            if recording not in templates:
+                n8n = cleanup.enter_context(Stage().serving()).replay(recording)
+                with Store(postgres.create_database("with_plpy")) as store:
+                    store.add_source(n8n)
+                    store.ok("rules", "apply", ROOT / "examples" / recording / "rules.toml")
+                    store.catch_up()
+                    templates[recording] = store.conn.info.dbname
+            with Store(postgres.create_database(templates[recording])) as store:
+                name = store.conn.info.dbname
+                yield store
+            postgres.execute(f"DROP DATABASE {name} (FORCE)")
+
+        yield copy_of
+
+
+@pytest.fixture(scope="session")
+def network(pulled):
+    """Shared by the tests that change nothing, as is `call_centre`."""
+    with pulled("lead-network") as store:
+        yield store
+
+
+@pytest.fixture(scope="session")
+def call_centre(pulled):
+    with pulled("call-centre") as store:
+        yield store
+
+
+@pytest.fixture
+def own_network(pulled):
+    with pulled("lead-network") as store:
+        yield store
+
+
+@pytest.fixture
+def own_call_centre(pulled):
+    with pulled("call-centre") as store:
+        yield store

@@ -2,10 +2,10 @@
 
 import secrets
 
+from testkit.ledger import ended_in
 from testkit.sheet import BRIDGE, Sheet, install_workflow
 from testkit.store import Store
 
-from ..ledger import ended_in
 from ..stores import new_store
 from .setting import Check, Findings, Setting, Table
 

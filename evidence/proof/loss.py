@@ -6,13 +6,13 @@ from dataclasses import astuple
 import requests
 
 from puller.hosts.psycopg import Psycopg
+from testkit.ledger import Differences, compare, compare_store, ended_in
+from testkit.live import EXECUTIONS, repeating, run_live
 from testkit.postgres import Postgres
 from testkit.real_n8n import RealN8n
+from testkit.scheduled import run_scheduled
 
 from ..dlt_process import dlt_process, dlt_version
-from ..ledger import Differences, compare, compare_store, ended_in
-from ..live import EXECUTIONS, repeating, run_live
-from ..scheduled import run_scheduled
 from ..stores import database, new_store
 from ..watermark import WatermarkPoller
 from .setting import Check, Findings, Setting, Table

@@ -3,8 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from ..ledger import Differences, compare_store, corrected_ids, ended_in, unlogged_changes
-from ..live import EXECUTIONS, EXPECTED_CHANGES, Observed, run_live
+from testkit.ledger import Differences, compare_store, corrected_ids, ended_in, unlogged_changes
+from testkit.live import EXECUTIONS, EXPECTED_CHANGES, Observed, run_live
+
 from ..stores import new_store
 from .setting import Check, Findings, Setting, Table
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from itertools import count
 
 from puller.demo.recorded import recorded_n8n
+from testkit.ledger import OPEN, Differences, compare_store, ended_in
 from testkit.stage import Stage
 from testkit.store import Store
 
-from ..ledger import OPEN, Differences, compare_store, ended_in
 from ..network import network
 from ..stores import new_store
 from .setting import Check, Findings, Setting, Table

@@ -3,8 +3,7 @@
 import pytest
 
 from testkit import payloads
-
-from .flows import ADA, BO, CY, leads, rule
+from testkit.flows import ADA, BO, CY, leads, rule
 
 
 def summaries(store):
@@ -89,7 +88,7 @@ def test_value_that_cannot_be_read_costs_only_itself_and_is_not_quoted(store, n8
     n8n.add(items=[{"email": ADA, "price": "1.234,50", "score": "3"}])
     n8n.add(items=[{"email": BO, "price": 2, "score": "private"}])
     n8n.add(items=[{"email": CY, "file": "x" * 40_000}])
-    n8n.add(items=[{"email": [ADA, BO]}, {"email": "x" * 5000}])
+    n8n.add(items=[{"email": [ADA, BO]}, {"email": "x" * 60 + "@" + "y" * 300 + ".com"}])
     store.tick()
 
     assert store.ended_ids() == [1, 2, 3, 4]

@@ -1,8 +1,7 @@
 """rules try, rules apply and rules nodes."""
 
+from testkit.flows import ADA, BO, events, leads, rule
 from testkit.store import NETWORK_RULES
-
-from .flows import ADA, BO, events, leads, rule
 
 WARM, HOT = rule(rest='status = "warm"'), rule(rest='status = "hot"')
 
@@ -58,7 +57,9 @@ def test_try_shows_counts_troubles_and_leads_and_writes_nothing(network, postgre
     before = postgres.dump(network.dsn)
     output = network.ok("rules", "try", rules_file(renamed))
 
-    assert ["refunded", "Buyer", "postback", "Outcome", "3"] in map(str.split, output.splitlines())
+    assert ["refunded", "Buyer", "postback", "Outcome", "3", "3"] in map(
+        str.split, output.splitlines()
+    )
     assert "398 events for 80 leads" in output
     assert "no key at $.body.email or $.body.phone (1 item(s), as in execution 78)" in output
     assert output.count("time (UTC)") == 3

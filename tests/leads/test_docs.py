@@ -5,9 +5,9 @@ from collections import Counter
 from datetime import timedelta
 from decimal import Decimal
 
+from testkit.flows import leads
 from testkit.store import ROOT
 
-from .flows import leads
 from .network import LEADS
 
 QUERIES = dict(

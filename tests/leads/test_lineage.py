@@ -1,6 +1,6 @@
 """A value from an upstream node is found through every form of pairing, and never guessed."""
 
-from .flows import ADA, BO, CY, UNPAIRED, add, events, failed_run, item, rule, run, source
+from testkit.flows import ADA, BO, CY, UNPAIRED, add, events, failed_run, item, rule, run, source
 
 ROWS = run(0, [item(email=ADA), item(email=BO), item(email=CY)])
 FROM_ROWS = '{ email = "$.email", from = "Rows" }'

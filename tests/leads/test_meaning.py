@@ -2,9 +2,20 @@
 
 import pytest
 
+from testkit.flows import (
+    ADA,
+    BO,
+    add,
+    arrive_in_turn,
+    at,
+    events,
+    failed_run,
+    item,
+    leads,
+    rule,
+    run,
+)
 from testkit.stage import Stage
-
-from .flows import ADA, BO, add, arrive_in_turn, at, events, failed_run, item, leads, rule, run
 
 ATTEMPTS = (
     rule("received", "Hook")

@@ -2,8 +2,8 @@
 
 import pytest
 
-from evidence.ledger import Differences, compare_store, ended_in, unlogged_changes
-from evidence.live import EXPECTED_CHANGES, run_live
+from testkit.ledger import Differences, compare_store, ended_in, unlogged_changes
+from testkit.live import EXPECTED_CHANGES, run_live
 from testkit.real_n8n import RealN8n
 
 pytestmark = pytest.mark.n8n

@@ -2,9 +2,9 @@
 
 import pytest
 
-from evidence.ledger import Differences, compare_store, ended_in
-from evidence.scheduled import run_scheduled
+from testkit.ledger import Differences, compare_store, ended_in
 from testkit.real_n8n import RealN8n
+from testkit.scheduled import run_scheduled
 
 pytestmark = pytest.mark.n8n
 

@@ -1,6 +1,7 @@
 import pytest
 from psycopg.conninfo import make_conninfo
 
+from puller.core.errors import PullerError
 from puller.setup import cron
 from puller.setup.cluster import server_user
 from testkit.postgres import Postgres
@@ -43,7 +44,7 @@ def test_pg_cron_fires_the_job_under_debians_stock_authentication(n8n):
                 "SELECT jsonb_object_agg(jobname, status) FROM cron.job_run_details"
                 " JOIN cron.job USING (jobid) WHERE status IN ('succeeded', 'failed')"
             )
-            name = store.value("SELECT puller._job_name()")
+            name = cron.job_name(store)
             expected = {name: "succeeded", f"{name}:tidy": "succeeded", "plain": "failed"}
             until(lambda: admin.value(runs) == expected, seconds=130)
             assert (len(store.ended_ids()), store.alarms()) == (70, [])
@@ -107,3 +108,20 @@ def test_old_bookkeeping_is_deleted_and_other_jobs_keep_theirs(beside_cron):
     left = "SELECT jobname FROM cron.job_run_details JOIN cron.job USING (jobid) ORDER BY 1"
     assert store.column(left) == ["puller:postgres", "theirs", "theirs"]
     assert store.value("SELECT count(*) FROM puller.pulls") == 1
+
+
+@pytest.mark.parametrize("message", ["ERROR:  n8n refused the key", "ERROR: n8n refused the key"])
+def test_a_run_that_reached_the_puller_and_failed_is_no_fault_of_the_job(beside_cron, n8n, message):
+    """With cron.use_background_workers, pg_cron writes the second message."""
+    store = beside_cron
+    store.conn.execute(
+        "INSERT INTO cron.job_run_details (jobid, status, return_message, start_time)"
+        " SELECT jobid, 'failed', %s, now() FROM cron.job",
+        [message],
+    )
+    n8n.key = "revoked"
+    with pytest.raises(PullerError):
+        store.catch_up()
+    store.conn.execute("UPDATE cron.job_run_details SET end_time = now()")
+    assert store.alarms() == ["key_refused"]
+    assert "It fires, but its last run failed" in store.cli("doctor").output

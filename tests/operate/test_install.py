@@ -1,4 +1,4 @@
-import shutil
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
@@ -7,27 +7,13 @@ import pytest
 from puller.core.errors import PullerError
 from puller.setup import cron, install, prerequisites
 from testkit.postgres import Postgres
-from testkit.store import ROOT, Store
-from testkit.waiting import until
+from testkit.store import Store
 
 
 @pytest.fixture
 def empty(postgres):
     with Store(postgres.create_database()) as store:
         yield store
-
-
-@pytest.fixture
-def next_release(tmp_path, monkeypatch):
-    """Makes the installer read a copy of the project that has one more migration."""
-
-    def release(migration):
-        for folder in ("sql", "migrations"):
-            shutil.copytree(ROOT / folder, tmp_path / folder)
-        (tmp_path / "migrations/999_next.sql").write_text(migration)
-        monkeypatch.setattr(install, "ROOT", tmp_path)
-
-    return release
 
 
 def our_jobs(store):
@@ -46,67 +32,6 @@ def test_two_installs_at_once_leave_one_job_though_pg_cron_lives_elsewhere(empty
     assert (job["schedule"], job["command"]) == ("*/5 * * * *", "CALL puller.catch_up()")
 
 
-@pytest.mark.parametrize("host", ["plpy", "psycopg"])
-def test_an_upgrade_keeps_the_data_the_mode_and_users_views(store, n8n, next_release, host):
-    n8n.add()
-    store.tick()
-    views = store.column(
-        "SELECT viewname FROM pg_views WHERE schemaname = 'puller' AND viewname !~ '^_'"
-    )
-    for view in views:
-        store.conn.execute(f"CREATE VIEW public.my_{view} AS SELECT * FROM puller.{view}")
-    next_release("ALTER TABLE puller._events ADD COLUMN extra text")
-    assert "Upgrade it: puller install" in store.cli("tick").output
-    store.ok("install")
-    store.ok("install")
-    n8n.add()
-    store.tick()
-    assert store.column("SELECT execution_id FROM my_executions") == [1, 2]
-    assert store.value("SELECT external FROM puller._install") == (host == "psycopg")
-
-
-def test_an_install_during_a_tick_waits_for_its_step(store, n8n):
-    n8n.add_many(5)
-    waiting = "SELECT count(*) FROM pg_locks WHERE pid = %s AND NOT granted"
-    with Store(store.dsn) as other, Store(store.dsn) as watcher, ThreadPoolExecutor() as pool:
-        installs = []
-
-        def install_meanwhile(_):
-            if not installs:
-                installs.append(pool.submit(install.install, other))
-                until(lambda: watcher.value(waiting, other.conn.info.backend_pid))
-
-        n8n.fault = install_meanwhile
-        with pytest.raises(PullerError, match="An install has ended this pull"):
-            store.tick()
-        installs[0].result()
-    store.tick()
-    assert store.ended_ids() == [1, 2, 3, 4, 5]
-
-
-def test_a_failed_upgrade_changes_nothing(store, postgres, next_release):
-    next_release("DROP TABLE puller._outbox; SELECT 1 / 0")
-    assert store.cli("install").exit_code == 1
-    assert store.value("SELECT to_regclass('puller._outbox')")
-
-
-@pytest.mark.parametrize("change", ["migrations = migrations + 1", "version = '99.0.0'"])
-def test_a_database_newer_than_the_code_is_refused(store, change):
-    store.conn.execute(f"UPDATE puller._install SET {change}")
-    for command in ("install", "tick"):
-        assert "newer than this code" in store.cli(command).output
-
-
-def test_a_live_connection_runs_the_upgraded_code(store, monkeypatch):
-    store.tick()
-    read = install._read
-    monkeypatch.setattr(install, "_read", lambda p: read(p).replace("executions fetched", "caught"))
-    with Store(store.dsn) as other:
-        install.install(other)
-    store.tick()
-    assert "0 caught" in store.lines[-1]
-
-
 def test_every_public_view_and_column_has_a_comment(store):
     assert not store.rows(
         "SELECT relname, attname FROM pg_class c JOIN pg_attribute ON attrelid = c.oid"
@@ -123,7 +48,7 @@ def test_default_privileges_open_nothing_private(empty):
     install.install(empty)
     empty.conn.execute("GRANT USAGE ON SCHEMA puller TO ordinary; SET ROLE ordinary")
     for statement in (
-        "SELECT puller._secret('source:main')",
+        "SELECT puller._get_secret('source:main')",
         "SELECT * FROM puller._secrets",
         "INSERT INTO puller.events (type) VALUES ('x')",
     ):
@@ -170,3 +95,22 @@ def test_uninstall_keeps_the_data_unless_told_otherwise(store, n8n):
     assert len(our_jobs(store)) == 1
     store.ok("uninstall", "--purge", input="y")
     assert (our_jobs(store), store.value("SELECT to_regnamespace('puller')")) == ([], None)
+
+
+def test_a_dump_holds_no_sample_person_that_a_search_for_a_real_one_could_find(store, postgres):
+    assert not re.findall(r"\w@example\.|555.?01\d\d|7700.?900", postgres.dump(store.dsn))
+
+
+def test_a_supabase_vault_that_the_role_may_not_use_is_passed_over(postgres, n8n):
+    """It has only the name of that extension, which is all that such a role can see of it."""
+    dsn = postgres.create_database(owner="ordinary")
+    with Store(dsn, "psycopg") as store, Store(postgres.dsn(store.conn.info.dbname)) as admin:
+        admin.conn.execute(
+            "CREATE SCHEMA vault; CREATE EXTENSION citext SCHEMA vault;"
+            "UPDATE pg_extension SET extname = 'supabase_vault' WHERE extname = 'citext'"
+        )
+        assert "may not use Supabase Vault" in store.ok("install", "--external")
+        store.add_source(n8n)
+        n8n.add()
+        store.tick()
+        assert store.ended_ids() == [1]

@@ -15,7 +15,7 @@ from puller.core.n8n import client
 from puller.core.n8n.access import Access
 from puller.core.n8n.summary import ENDED
 from puller.core.pull import discover
-from puller.core.pull.all_sources import pull_all
+from puller.core.pull.all_sources import Pull
 from puller.manage import sources
 from puller.manage.backfill import Backfill
 from testkit.stage import Answer, Stage, json_answer
@@ -31,8 +31,9 @@ FAULTS = [
 ]
 
 UNACCOUNTED = """
-    SELECT id FROM puller._sources s, generate_series(1, mark) id WHERE source = %(source)s
-    EXCEPT SELECT execution_id FROM puller._executions WHERE source = %(source)s AND ended
+    SELECT id FROM puller._sources s, generate_series(1, highest_seen_id) id
+    WHERE source = %(source)s
+    EXCEPT SELECT execution_id FROM puller._executions WHERE source = %(source)s AND phase = 'ended'
     EXCEPT SELECT execution_id FROM puller._queue WHERE source = %(source)s
     EXCEPT SELECT generate_series(first_id, last_id) FROM puller.gaps WHERE source = %(source)s
 """
@@ -76,7 +77,7 @@ class Schedule:
             self.chaos = False
             self._settle()
             self._judge()
-            self.store.call("_remove_source", self.source)
+            self.store.call("remove_source", source=self.source)
 
     def _settle(self):
         if self.slow:
@@ -117,7 +118,7 @@ class Schedule:
         assert set(range(1, self.n8n.last_id + 1)) == {*ids, *open_ids, *gaps}, "lost silently"
         whole = column(
             "SELECT execution_id FROM puller.executions WHERE source = %s"
-            " AND status <> 'waiting' AND payload IS NOT NULL"
+            " AND ended AND payload IS NOT NULL"
         )
         assert not gaps & set(whole), "a gap that is none"
         assert sorted(set(whole) | gaps & set(ids)) == ids, "archive and log differ"
@@ -129,7 +130,7 @@ class Schedule:
         if self.chaos and self.random.random() < 0.1:
             Backfill(self.store, self.source, None, lambda page: None).run()
         else:
-            self.store.drive(pull_all(self.store, lambda line: None, self.source, catch_up))
+            self.store.drive(Pull(self.store, lambda line: None, self.source, catch_up).run())
 
     # What n8n does.
 

@@ -122,12 +122,14 @@ def test_a_later_position_waits_for_an_earlier_one_to_commit(store):
 def test_a_pull_stops_if_its_caller_rolled_a_step_back(store, n8n):
     n8n.add()
     store.value("SELECT puller._step('tick', NULL)")
-    for _ in range(2):
+    for _ in range(3):
         store.value("SELECT puller._step('next', NULL)")
     with store.conn.transaction(force_rollback=True):
         store.value("SELECT puller._step('next', NULL)")
-    with pytest.raises(psycopg.Error, match="the record of this pull"):
-        store.value("SELECT puller._step('next', NULL)")
+    while not (step := store.value("SELECT puller._step('next', NULL)"))["done"]:
+        pass
+    assert "the record of this pull" in step["error"]
+    assert store.ended_ids() == []
 
 
 @pytest.mark.parametrize("same_server", [True, False])

@@ -189,12 +189,18 @@ def test_a_tick_can_be_stopped_in_the_middle_of_a_request(store, n8n, fault, sto
         n8n.fault = None
         (other if store.conn.closed else store).tick()
         assert other.ended_ids() == [1]
-        assert other.column("SELECT outcome FROM puller.pulls ORDER BY id")[-1] == "ok"
+        stopped, last = other.rows("SELECT outcome, error FROM puller.pulls ORDER BY id")
+        assert last["outcome"] == "ok"
+        if stop == "pg_cancel_backend":
+            assert stopped["outcome"] == "interrupted"
+            assert "canceling statement due to user request" in stopped["error"]
 
 
 @pytest.mark.parametrize("host", ["plpy"])
 @pytest.mark.parametrize("phase", ["connect", "handshake"])
-def test_statement_timeout_ends_a_tick_that_cannot_even_connect(store, phase, monkeypatch):
+def test_a_tick_that_cannot_even_connect_ends_before_its_statement_timeout(
+    store, phase, monkeypatch
+):
     monkeypatch.setattr("puller.manage.sources.try_key", lambda *_: True)
     with socket.create_server(("127.0.0.1", 0), backlog=0) as deaf, socket.socket() as first:
         if phase == "connect":
@@ -203,8 +209,8 @@ def test_statement_timeout_ends_a_tick_that_cannot_even_connect(store, phase, mo
         mute.url = f"https://127.0.0.1:{deaf.getsockname()[1]}"
         store.add_source(mute, "mute")
         store.set("request_timeout", "1 hour")
-        store.conn.execute("SET statement_timeout = '1s'")
-        with pytest.raises(psycopg.errors.QueryCanceled):
+        store.conn.execute("SET statement_timeout = '3s'")
+        with pytest.raises(psycopg.Error, match="before the time of this pull was up"):
             store.conn.execute("CALL puller.tick('mute')")
     store.conn.execute("RESET statement_timeout")
     store.conn.execute("CALL puller.tick('main')")

@@ -1,7 +1,7 @@
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from puller.core.n8n.summary import Sighting
+from puller.core.n8n.summary import ExecutionSummary
 from puller.core.pull.plan import plan_pull
 
 settings.register_profile("plan", max_examples=200, deadline=None, database=None)
@@ -10,7 +10,7 @@ settings.load_profile("plan")
 statuses = st.sampled_from(["success", "error", "crashed", "new", "running", "waiting"])
 queues = st.lists(
     st.builds(
-        Sighting,
+        ExecutionSummary,
         id=st.integers(1, 60),
         workflow_id=st.just("w"),
         status=statuses,
@@ -18,14 +18,14 @@ queues = st.lists(
         due=st.sampled_from([True, True, False]),
     ),
     max_size=40,
-    unique_by=lambda sighting: sighting.id,
+    unique_by=lambda summary: summary.id,
 )
 caps = st.integers(1, 12)
 watermarks = st.integers(0, 70)
 
 
 def ended(ids, **same):
-    return [Sighting(id, "w", "success", **same) for id in ids]
+    return [ExecutionSummary(id, "w", "success", **same) for id in ids]
 
 
 def test_a_backlog_of_200_is_capped_at_the_oldest_60():
@@ -38,7 +38,7 @@ def test_exactly_60_is_not_capped():
 
 
 def test_an_id_seen_open_and_ended_has_ended():
-    plan = plan_pull([*ended([5, 5]), Sighting(5, "w", "running")])
+    plan = plan_pull([*ended([5, 5]), ExecutionSummary(5, "w", "running")])
     assert (plan.batch, plan.open_ids) == ((5,), ())
 
 

@@ -77,7 +77,8 @@ def test_editing_a_row_cannot_send_the_key_elsewhere(store, n8n, host):
     with Stage().serving() as elsewhere:
         store.conn.execute(
             "UPDATE puller._sources SET url = %s,"
-            " outline = jsonb_set(outline, '{url}', to_jsonb(%s::text))",
+            " access_without_secrets ="
+            " jsonb_set(access_without_secrets, '{url}', to_jsonb(%s::text))",
             [elsewhere.url] * 2,
         )
         if host == "plpy":
@@ -103,11 +104,11 @@ def test_the_roles_can_do_their_job_and_no_more(store, n8n, role):
     operate = ["CALL puller.catch_up()", "SELECT puller.ack(id) FROM puller.needs_you"]
     refused = [
         "SELECT * FROM puller._secrets",
-        "SELECT puller._secret('source:main')",
+        "SELECT puller._get_secret('source:main')",
         "UPDATE puller.sources SET url = 'http://127.0.0.1:1'",
         "INSERT INTO puller.events (type, occurred_at, data) VALUES ('sold', now(), '{}')",
-        "SELECT puller._store('main', '[]', '', '{}', NULL)",
-        "SELECT puller._root_key(NULL, '/tmp')",
+        "SELECT puller._archive_executions('main', '[]', '', '{}', '', 1, 0, NULL)",
+        "SELECT puller._find_root_key(NULL, '/tmp')",
     ]
     for statement in refused + (operate if role == "puller_reader" else []):
         with pytest.raises(psycopg.errors.InsufficientPrivilege):
@@ -120,7 +121,7 @@ def test_the_roles_can_do_their_job_and_no_more(store, n8n, role):
         assert not [line for line in store.lines if "_secret" in line]
 
 
-def test_nothing_is_granted_to_public(store):
+def test_public_gets_only_what_a_users_view_on_needs_you_needs(store):
     granted = store.column(
         "SELECT name FROM ("
         " SELECT relname, relacl FROM pg_class WHERE relnamespace = 'puller'::regnamespace"
@@ -129,4 +130,4 @@ def test_nothing_is_granted_to_public(store):
         " UNION ALL SELECT nspname, nspacl FROM pg_namespace WHERE nspname = 'puller'"
         ") objects (name, acl), aclexplode(acl) WHERE grantee = 0"
     )
-    assert granted == []
+    assert granted == ["_cron_trouble"]  # which nobody can name without USAGE on the schema

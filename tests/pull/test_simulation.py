@@ -20,17 +20,18 @@ def test_every_execution_is_stored_once_or_is_a_true_gap(new_store, first):
 
 def nothing(*_, **__):
     yield
+    return False
 
 
-def first_page_only(discovery, floor):
+def first_page_only(discovery, list_down_to):
     page = next(discovery.n8n.pages())
-    discovery.see_page(page)
+    discovery.record_page(page)
     yield
     return Page([], 0, None, None)
 
 
-def above_the_watermark(sightings, watermark, cap):
-    return plan_pull([s for s in sightings if s.id > watermark], watermark, cap)
+def above_the_watermark(summaries, watermark, cap):
+    return plan_pull([s for s in summaries if s.id > watermark], watermark, cap)
 
 
 @pytest.mark.parametrize(

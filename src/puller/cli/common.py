@@ -1,5 +1,6 @@
 """What all commands share: the database, and errors as one message."""
 
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -7,12 +8,15 @@ import click
 import psycopg
 
 from ..core.errors import PullerError
-from ..hosts.psycopg import Psycopg, find_dsn
+from ..hosts.psycopg import Psycopg
 from ..setup import install
+from ..setup.cluster import Cluster
+from ..setup.release import this_release
 from .output import printable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+LIBPQ_VARIABLES = ("PGHOST", "PGHOSTADDR", "PGPORT", "PGDATABASE", "PGUSER", "PGSERVICE")
 EXPECTED = (PullerError, psycopg.Error, OSError, UnicodeError)
 
 
@@ -57,6 +61,21 @@ def dsn_option(command: F) -> F:
     )(command)
 
 
+def find_dsn(given: str | None) -> str:
+    if dsn := given or os.environ.get("PULLER_DSN"):
+        return dsn.strip()
+    if any(os.environ.get(name) for name in LIBPQ_VARIABLES):
+        return ""
+    cluster = Cluster.default()
+    if not cluster.exists:
+        raise PullerError(
+            "Found no database. Name one with --dsn or PULLER_DSN, or start one with: puller up"
+        )
+    if not cluster.running:
+        raise PullerError("The private Postgres is stopped. Start it with: puller up")
+    return cluster.dsn()
+
+
 def dsn() -> str:
     return find_dsn(click.get_current_context().meta.get("dsn"))
 
@@ -66,9 +85,14 @@ def connect() -> Psycopg:
 
 
 def views() -> Psycopg:
-    """A connection for the public views, which any version has and puller_reader may read."""
+    """A connection for the public views, which puller_reader may read."""
     db = connect()
-    if not db.value("SELECT to_regclass('puller.needs_you')"):
+    views = db.column("SELECT viewname FROM pg_views WHERE schemaname = 'puller'")
+    if views and not this_release().public_views <= set(views):
+        raise PullerError(
+            f'Database "{db.conn.info.dbname}" has an older version. Upgrade it: puller install'
+        )
+    if not views:
         install.require_current(db)
     return db
 

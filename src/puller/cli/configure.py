@@ -13,9 +13,11 @@ from urllib.parse import urlsplit
 import click
 
 from ..core.errors import PullerError
-from ..core.n8n.access import Access, header_value, root_url, variable, web_address
+from ..core.n8n.access import Access, environment_variable, header_value, root_url, web_address
+from ..core.n8n.key_check import SEES_NOTHING, KeyReach
 from ..core.pull.all_sources import choose_sources
-from ..hosts import vault
+from ..core.store import settings as stored_settings
+from ..core.store import sources as stored_sources
 from ..hosts.psycopg import Psycopg
 from ..manage import settings, sources
 from .common import dsn_option, store
@@ -35,7 +37,7 @@ def ask_for_secret(what: str, *variables: str) -> str:
 
 
 def ask_for_key(source: str) -> str:
-    own = variable("N8N_API_KEY", source)
+    own = environment_variable("N8N_API_KEY", source)
     return header_value("The key", ask_for_secret("The n8n API key", own, "N8N_API_KEY"))
 
 
@@ -44,8 +46,8 @@ def ask_for_headers(source: str, names: Sequence[str]) -> dict[str, str]:
     for name in names:
         if not re.fullmatch(r"[A-Za-z0-9-]+", name):
             raise PullerError("--header takes only the header's name. You are asked for its value.")
-        shared = variable("N8N_HEADER", name)
-        value = ask_for_secret(f"The value of {name}", variable(shared, source), shared)
+        shared = environment_variable("N8N_HEADER", name)
+        value = ask_for_secret(f"The value of {name}", environment_variable(shared, source), shared)
         headers[name] = header_value(f"The value of {name}", value)
     return headers
 
@@ -101,25 +103,26 @@ def set_key(name: str) -> None:
     """
     db = store()
     choose_sources(db, name)
-    secret = db.call("_secret", f"source:{name}") or {}
-    if "value" in secret:
-        access = replace(Access(**json.loads(secret["value"])), key=ask_for_key(name))
-        if access.key == json.loads(secret["value"])["key"]:
+    secret = stored_settings.get_secret(db, f"source:{name}")
+    if secret and secret.value:
+        old = Access(**json.loads(secret.value))
+        access = replace(old, key=ask_for_key(name))
+        if access.key == old.key:
             say("That is the key already stored. Is an old N8N_API_KEY still set in this shell?")
     else:
-        # No sealed URL can be read, so whoever runs this vouches for the one in the table.
+        # The vault gives no URL, so whoever runs this vouches for the one in the table.
         url = db.value("SELECT url FROM puller.sources WHERE source = %s", name)
-        outline = db.call("_outline", name) or {
+        known = stored_sources.get_access_without_secrets(db, name) or {
             "url": url,
             "headers": {},
             "proxy": None,
             "ca": None,
         }
-        say(f"Trying the key at {outline['url']}")
-        proxy = os.environ.get("N8N_PROXY") if outline["proxy"] == "" else outline["proxy"]
+        say(f"Trying the key at {known['url']}")
+        proxy = os.environ.get("N8N_PROXY") if known["proxy"] == "" else known["proxy"]
         key = ask_for_key(name)
-        headers = ask_for_headers(name, outline["headers"])
-        access = Access(outline["url"], key, headers, proxy, outline["ca"])
+        headers = ask_for_headers(name, known["headers"])
+        access = Access(known["url"], key, headers, proxy, known["ca"])
     _report(db, name, access, sources.save(db, name, access))
 
 
@@ -143,7 +146,7 @@ def remove_source(name: str) -> None:
     """Stop pulling a source and delete its key. Its data stays."""
     db = store()
     choose_sources(db, name)
-    db.call("_remove_source", name)
+    stored_sources.remove_source(db, name)
     say(f'Removed "{name}". Its executions and events are still in the store.')
 
 
@@ -175,6 +178,24 @@ def set_config(name: str, value: tuple[str, ...]) -> None:
         raise PullerError(f"Give a value for {name}. For its default: puller config unset {name}")
     settings.change(db, name, " ".join(value) if value else ask_for_secret(name))
     _show(db, name)
+    if name == "alert_url" and not sys.stdin.isatty():
+        say("To send a test message, run: puller config test-alert")
+    elif name == "alert_url" and click.confirm("Send a test message?", default=True):
+        _send_test_alert(db)
+    elif name in ("secret_names", "keep_names"):
+        say("Ticks apply this to what is already stored, in steps. Nothing removed comes back.")
+
+
+@config.command("test-alert")
+@dsn_option
+def test_alert() -> None:
+    """Send a test message to alert_url, from this machine."""
+    _send_test_alert(store())
+
+
+def _send_test_alert(db: Psycopg) -> None:
+    settings.send_test_alert(db)
+    say("The receiver has accepted a test message.")
 
 
 @config.command("unset")
@@ -188,7 +209,7 @@ def unset_config(name: str) -> None:
 
 
 def _show(db: Psycopg, name: str) -> None:
-    say(f"{name} = {db.value('SELECT puller._setting(%s)', name) or '(not set)'}")
+    say(f"{name} = {stored_settings.get_setting(db, name) or '(not set)'}")
 
 
 def _certificates(path: Path) -> str:
@@ -205,12 +226,14 @@ def _certificates(path: Path) -> str:
     return pem
 
 
-def _report(db: Psycopg, name: str, access: Access, lists_workflows: bool) -> None:
+def _report(db: Psycopg, name: str, access: Access, reach: KeyReach) -> None:
     say(f'Source "{name}" is {access.url}, and n8n accepts the key.')
-    if not lists_workflows:
+    if reach.sees_nothing:
+        say(f"Warning: {SEES_NOTHING}", fg="yellow")
+    if not reach.lists_workflows:
         say("The key may not list workflows. It pulls, but workflow_quiet needs workflow:list.")
-    if not vault.kind(db):
-        own = variable("N8N_API_KEY", name)
+    if not stored_settings.get_vault_kind(db):
+        own = environment_variable("N8N_API_KEY", name)
         say(f"This database has no vault. Give puller run the key in {own} or N8N_API_KEY.")
 
 

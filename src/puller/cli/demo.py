@@ -13,17 +13,19 @@ from ..demo.recorded import recorded_n8n
 from ..demo.server import serve
 from ..hosts.psycopg import Psycopg
 from ..manage import sources
+from ..read import health
 from ..setup import cron, install
 from ..setup.cluster import Cluster
 from ..shipped import ROOT
 from ..web.report import write_report
 from .health import print_alarms
-from .leads import apply_file, print_lead
+from .leads import print_lead
 from .output import print_table, say
 from .pulling import call_in_database, run_backfill
+from .rules import apply_file
 
 
-def give_tour(report: Path, keep: bool) -> None:
+def run_demo(report: Path, keep: bool) -> None:
     n8n = recorded_n8n()
     say(f"Replaying {len(n8n.executions)} recorded executions into a throwaway Postgres.")
     with serve(n8n.answer) as url, _throwaway() as cluster, Psycopg(cluster.dsn()) as db:
@@ -57,7 +59,7 @@ def give_tour(report: Path, keep: bool) -> None:
         print_lead(db, "Marcus.Pellam@example.com")
 
         _heading("SELECT * FROM puller.needs_you")
-        print_alarms(db.rows("SELECT * FROM puller.needs_you"))
+        print_alarms(db, health.alarms(db))
 
         write_report(db, report, with_leads=False)
         _heading(f"The report is in {report.resolve()}")

@@ -1,11 +1,17 @@
-"""status, ack, doctor and report."""
+"""status, ack, mute, unmute, doctor and report."""
 
+import re
 import sys
 from pathlib import Path
-from typing import Any
 
 import click
+import psycopg
 
+from ..core.errors import PullerError
+from ..core.n8n.key_check import SEES_NOTHING
+from ..hosts.psycopg import Psycopg
+from ..read import health
+from ..read.health import Alarm, OpenFailure
 from ..setup.doctor import examine
 from ..web.report import write_report
 from .common import connect, dsn_option, views
@@ -13,54 +19,119 @@ from .output import cell, print_json, say
 
 LEVELS = ["ok", "warning", "critical"]
 COLOURS = {"ok": "green", "warning": "yellow", "critical": "red"}
+FAILURES_LISTED = 20  # of each alarm
+INDENT = " " * 10
+
+alarm_argument = click.argument("alarm_id", metavar="ID")
 
 
-def print_alarms(alarms: list[dict[str, Any]]) -> None:
+def print_alarms(db: Psycopg, alarms: list[Alarm]) -> None:
     for alarm in alarms:
-        source = f" in {alarm['source']}" if alarm["source"] else ""
-        heading = f"{alarm['id']}  {alarm['kind']}{source}, since {cell(alarm['since'])} UTC"
-        say(heading, fg=COLOURS[alarm["severity"]])
-        for line in filter(None, (alarm["summary"], alarm["detail"], alarm["next_step"])):
-            say(f"          {line}")
+        source = f" in {alarm.source}" if alarm.source else ""
+        muted = " (muted)" if alarm.muted_until else ""
+        say(
+            f"{alarm.id}  {alarm.kind}{source}, since {cell(alarm.since)} UTC{muted}",
+            fg=COLOURS[alarm.severity],
+        )
+        for line in filter(None, (alarm.summary, alarm.detail, alarm.next_step)):
+            say(INDENT + line)
+        failures = _failures(db, alarm, FAILURES_LISTED + 1)
+        for failure in failures[:FAILURES_LISTED]:
+            say(f"{INDENT}- {_describe(failure)}")
+        if len(failures) > FAILURES_LISTED:
+            say(f"{INDENT}- and more: SELECT * FROM puller.failures WHERE open")
+
+
+def _failures(db: Psycopg, alarm: Alarm, most: int) -> list[OpenFailure]:
+    return health.open_failures(db, alarm.id, most) if alarm.kind == "execution_failed" else []
+
+
+def _describe(failure: OpenFailure) -> str:
+    if failure.retry_execution_id is None:
+        what = f"execution {failure.execution_id}, which n8n has pruned"
+    elif failure.retry_execution_id == failure.execution_id:
+        what = f"retry {failure.execution_id}"
+    else:
+        what = f"execution {failure.execution_id}, by the retry of {failure.retry_execution_id}"
+    keys = failure.lead_keys
+    more = f" and {len(keys) - 10} more" if len(keys) > 10 else ""
+    return f"{what}: {', '.join(keys[:10])}{more}" if keys else what
 
 
 @click.command()
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @dsn_option
 def status(as_json: bool) -> None:
-    """Show health, and what needs you.
+    """Show health, what needs you, and the leads of each failure.
 
     Exits 0 if all is well, 1 for warnings, and 2 for critical alarms or an unreachable database.
     """
     db = views()
-    alarms = db.rows("SELECT * FROM puller.needs_you")
-    sources = db.rows(
-        "SELECT source, succeeded_at, coalesce(sum(backlog), 0)::bigint AS backlog,"
-        " coalesce(sum(cardinality(open_ids)), 0) AS open"
-        " FROM puller.sources LEFT JOIN puller.pull_state USING (source)"
-        " WHERE removed_at IS NULL GROUP BY 1, 2 ORDER BY 1"
-    )
-    level = max((LEVELS.index(alarm["severity"]) for alarm in alarms), default=int(not sources))
+    alarms, sources, mutes = health.alarms(db), health.sources(db), health.mutes(db)
+    level = max((LEVELS.index(alarm.severity) for alarm in alarms), default=int(not sources))
     if as_json:
-        print_json({"status": LEVELS[level], "sources": sources, "needs_you": alarms})
-    else:
-        verdict = f"{len(alarms)} thing(s) need you" if alarms else "nothing needs you"
-        if not sources:
-            verdict = "there is no source. Run: puller source add main --url URL"
-        say(f"{LEVELS[level].upper()}: {verdict}", fg=COLOURS[LEVELS[level]], bold=True)
-        for s in sources:
-            last = f"{cell(s['succeeded_at'])} UTC" if s["succeeded_at"] else "never"
-            say(f"{s['source']}: last tick {last}, {s['backlog']} to fetch, {s['open']} open")
-        print_alarms(alarms)
+        failures = [failure for alarm in alarms for failure in _failures(db, alarm, 1000)]
+        print_json(
+            {
+                "status": LEVELS[level],
+                "sources": sources,
+                "needs_you": alarms,
+                "failures": failures,
+                "muted": mutes,
+            }
+        )
+        sys.exit(level)
+
+    verdict = f"{len(alarms)} thing(s) need you" if alarms else "nothing needs you"
+    if not sources:
+        verdict = "there is no source. Run: puller source add main --url URL"
+    say(f"{LEVELS[level].upper()}: {verdict}", fg=COLOURS[LEVELS[level]], bold=True)
+    for s in sources:
+        last = f"{cell(s.succeeded_at)} UTC" if s.succeeded_at else "never"
+        say(f"{s.source}: last tick {last}, {s.backlog} to fetch, {s.open} open")
+        if s.succeeded_at and not s.workflows:
+            say(f"{s.source}: {SEES_NOTHING}", fg="yellow")
+    print_alarms(db, alarms)
+    for each in mutes:
+        say(f"{each.alarm_id}  muted until {cell(each.until)} UTC: {each.summary}")
     sys.exit(level)
 
 
 @click.command()
-@click.argument("alarm_id", metavar="ID")
+@alarm_argument
 @dsn_option
 def ack(alarm_id: str) -> None:
     """Dismiss an alarm about the past until it happens again. "puller status" shows the ids."""
     say(f"Dismissed: {views().value('SELECT puller.ack(%s)', alarm_id)}")
+
+
+@click.command()
+@alarm_argument
+@click.argument("unit", nargs=-1, metavar="")
+@click.option("--for", "duration", required=True, metavar="DURATION", help='Such as "2 hours".')
+@dsn_option
+def mute(alarm_id: str, unit: tuple[str, ...], duration: str) -> None:
+    """Send no alerts for an alarm for a time, also when it happens again."""
+    db = views()
+    duration = " ".join(" ".join([duration, *unit]).split())
+    mistake = PullerError(
+        f'"{duration}" is no duration. Give one with its unit, such as "2 hours".'
+    )
+    if not re.fullmatch(r"(\d+(\.\d+)? ?[a-zA-Z]+ ?)+", duration):
+        raise mistake
+    try:
+        summary = db.value("SELECT puller.mute(%s, %s::text::interval)", alarm_id, duration)
+    except psycopg.DataError:
+        raise mistake from None
+    say(f"Muted for {duration}: {summary}")
+
+
+@click.command()
+@alarm_argument
+@dsn_option
+def unmute(alarm_id: str) -> None:
+    """End a mute early."""
+    say(f"No longer muted: {views().value('SELECT puller.unmute(%s)', alarm_id)}")
 
 
 @click.command()
@@ -69,10 +140,10 @@ def doctor() -> None:
     """Check each link from pg_cron to n8n, and give the fix for each that is broken."""
     broken = False
     for check in examine(connect()):
-        say(
-            f"{'ok  ' if check.ok else 'FAIL'}  {check.link}: {check.finding}",
-            fg=None if check.ok else "red",
-        )
+        verdict, colour = ("warn", "yellow") if check.is_warning else ("ok  ", None)
+        if not check.ok:
+            verdict, colour = "FAIL", "red"
+        say(f"{verdict}  {check.link}: {check.finding}", fg=colour)
         broken |= not check.ok
     sys.exit(broken)
 
@@ -92,4 +163,4 @@ def report(out: Path, with_leads: bool) -> None:
     say(f"Wrote {out}")
 
 
-COMMANDS = [status, ack, doctor, report]
+COMMANDS = [status, ack, mute, unmute, doctor, report]

@@ -3,14 +3,21 @@
 import json
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from typing import Any
 
 import click
 from rich.console import Console
+from rich.progress import Progress
 from rich.table import Table
 from rich.text import Text
+
+from ..core.clock import Deadline
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 def printable(text: str, keep: str = "") -> str:
@@ -31,7 +38,35 @@ def say(text: str = "", **style: Any) -> None:
 
 
 def print_json(value: object) -> None:
-    click.echo(json.dumps(value, default=lambda time: time.isoformat()))
+    click.echo(json.dumps(value, default=_as_json))
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, datetime):
+        return value.isoformat()
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    return float(value) if isinstance(value, Decimal) else vars(value)
+
+
+@contextmanager
+def progress_of(label: str) -> Iterator[Callable[[int], None]]:
+    """Gives a function to call with the amount that is left. It shows that on standard error."""
+    most, next_line = 0, Deadline.after(0)
+    bar = Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
+    task = bar.add_task(label, total=1)
+
+    def report(left: int) -> None:
+        nonlocal most, next_line
+        most = max(most, left)
+        if most:
+            bar.update(task, completed=1 - left / most)
+            if bar.disable and next_line.has_passed:
+                say(f"{label}: {most - left:,} of {most:,} executions", err=True)
+                next_line = Deadline.after(2)
+
+    with bar if not bar.disable else nullcontext():
+        yield report
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:

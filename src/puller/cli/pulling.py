@@ -14,7 +14,7 @@ from rich import progress
 from rich.console import Console
 
 from ..core.errors import PullerError
-from ..core.pull.all_sources import choose_sources, pull_all
+from ..core.pull.all_sources import Pull, choose_sources
 from ..hosts.psycopg import Psycopg
 from ..manage.backfill import Backfill, Progress
 from ..manage.verify import compare
@@ -43,7 +43,7 @@ def call_in_database(db: Psycopg, procedure: Literal["tick", "catch_up"]) -> Non
 def tick(source: str | None, catch_up: bool) -> None:
     """Run one tick from this machine: the oldest 60 of each workflow."""
     db = store()
-    db.drive(pull_all(db, say, source, catch_up))
+    db.drive(Pull(db, say, source, catch_up).run())
 
 
 @click.command()
@@ -73,7 +73,7 @@ def run(every: float) -> None:
             try:
                 with Psycopg(address) as db:
                     install.require_current(db)
-                    db.drive(pull_all(db, log, catch_up=True))
+                    db.drive(Pull(db, log, catch_up=True).run())
             except EXPECTED as error:
                 log(describe(error))
                 if isinstance(error, psycopg.OperationalError):
@@ -88,7 +88,7 @@ def run(every: float) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object at the end.")
 @dsn_option
 def backfill(source: str | None, workflow: str | None, as_json: bool) -> None:
-    """Fetch all that n8n holds, stored or not, and offer it again.
+    """Fetch every execution again, and store what is missing.
 
     What is stored already writes nothing, so it is safe to interrupt and to repeat. It takes
     payloads of up to 128 MB.
@@ -97,7 +97,7 @@ def backfill(source: str | None, workflow: str | None, as_json: bool) -> None:
 
 
 def run_backfill(db: Psycopg, only: str | None, workflow: str | None, as_json: bool) -> None:
-    names = choose_sources(db, only)
+    names = sorted(source.name for source in choose_sources(db, only))
     if workflow and len(names) > 1:
         raise PullerError(f"Say which source has the workflow: --source {' or '.join(names)}")
     pages: list[dict[str, int]] = []
@@ -127,11 +127,6 @@ def run_backfill(db: Psycopg, only: str | None, workflow: str | None, as_json: b
                 job.run()
             except PullerError as error:
                 errors.append(str(error))
-            if job.failed:
-                errors.append(
-                    f'n8n failed to give {len(job.failed)} executions of source "{source}", '
-                    f"such as {job.failed[0]}. See puller.gaps, and run this again."
-                )
 
     fetched = sum(page["executions_fetched"] for page in pages)
     written = sum(page["events_written"] for page in pages)
@@ -149,23 +144,27 @@ def run_backfill(db: Psycopg, only: str | None, workflow: str | None, as_json: b
 def verify(source: str | None) -> None:
     """Compare all that n8n lists with the store, and change nothing.
 
-    Exits 1 if an execution that ended before the last tick is neither stored nor queued.
+    Exits 1 if an execution that ended before the last tick is neither stored nor queued, or if n8n
+    has changed the status of a stored one.
     """
     db = store()
     errors = []
-    for name in choose_sources(db, source):
+    for name in sorted(each.name for each in choose_sources(db, source)):
         try:
             found = compare(db, name)
         except PullerError as error:
             errors.append(str(error))
             continue
         say(
-            f"{name}: {found.stored} stored, {found.queued} queued, "
-            f"{found.newer} ended since the last tick, {len(found.missing)} missing"
+            f"{name}: {len(found['stored'])} stored, {len(found['queued'])} queued, "
+            f"{len(found['newer'])} ended since the last tick, {len(found['missing'])} missing, "
+            f"{len(found['changed'])} changed by n8n"
         )
-        if found.missing:
-            ids = ", ".join(map(str, found.missing[:10]))
-            errors.append(f'Source "{name}" lacks executions, such as {ids}. Run: puller backfill')
+        for state, what in (("missing", "lacks"), ("changed", "has another status than n8n for")):
+            if ids := ", ".join(map(str, found[state][:10])):
+                errors.append(
+                    f'Source "{name}" {what} executions, such as {ids}. Run: puller backfill'
+                )
     if errors:
         raise PullerError("\n".join(errors))
 

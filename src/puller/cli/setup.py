@@ -8,14 +8,15 @@ import click
 
 from ..core.errors import PullerError
 from ..core.n8n.access import Access, root_url
+from ..core.store import settings
 from ..hosts.psycopg import Psycopg
 from ..manage import sources
-from ..setup import boot, cron
+from ..setup import boot, cron, schema
 from ..setup import install as installer
 from ..setup.cluster import Address, Cluster
 from .common import connect, dsn_option
 from .configure import ask_for_key
-from .demo import give_tour
+from .demo import run_demo
 from .output import say
 from .pulling import call_in_database
 
@@ -27,23 +28,41 @@ from .pulling import call_in_database
     help='External needs no superuser, plpython3u or pg_cron: "puller run" pulls from outside. '
     "The default is in-database, or for an upgrade, the mode in use.",
 )
+@click.option(
+    "--wait",
+    type=click.FloatRange(0),
+    default=installer.WAIT_SECONDS,
+    show_default=True,
+    metavar="SECONDS",
+    help="How long an upgrade tries, while another transaction uses the puller's tables.",
+)
 @dsn_option
-def install(external: bool | None) -> None:
+def install(external: bool | None, wait: float) -> None:
     """Install or upgrade the puller in a database, and schedule it.
 
     It is safe to repeat, and keeps your data and your own views.
     """
     db = connect()
-    if installer.install(db, external):
+    if installer.install(db, external, say, wait):
         cron.unschedule(db)
         say(f'Installed in "{db.conn.info.dbname}", to be driven from outside by: puller run')
     else:
         cron.schedule(db)
         say(f'Installed in "{db.conn.info.dbname}". pg_cron pulls every five minutes.')
-    if not db.value("SELECT to_regrole('puller_reader')"):
-        say("This role may not create puller_reader and puller_operator. To have them, ask an")
+    suffix = settings.get_role_suffix(db)
+    roles = f"puller_reader{suffix} and puller_operator{suffix}"
+    if not db.value("SELECT to_regrole(%s)", f"puller_reader{suffix}"):
+        say(f"This role may not create {roles}. To have them, ask an")
         say("administrator to create both, and install again.")
-    if not db.call("_source_names"):
+    elif suffix:
+        say(f"puller_reader serves another database of this server. The roles here are {roles}.")
+    has_unusable_vault = db.rows("SELECT FROM pg_extension WHERE extname = 'supabase_vault'")
+    if has_unusable_vault and settings.get_vault_kind(db) != "supabase":
+        say(
+            "This role may not use Supabase Vault, so keys come from the environment. To store them"
+        )
+        say("there, see docs/security.md for the grants, and add each source again.")
+    if not db.rows("SELECT FROM puller.sources WHERE removed_at IS NULL"):
         say("Next: puller source add main --url https://your-n8n.example.com")
 
 
@@ -57,13 +76,13 @@ def uninstall(purge: bool, yes: bool) -> None:
     if not installer.installed(db):
         raise PullerError(f'The puller is not installed in "{db.conn.info.dbname}".')
     if purge:
-        installer.refuse_if_depended_on(db)
+        schema.refuse_if_depended_on(db)
         if not yes:
             click.confirm(
                 f'Delete all that the puller holds in "{db.conn.info.dbname}"?', abort=True
             )
     cron.unschedule(db)
-    installer.uninstall(db, purge)
+    installer.uninstall(db, purge, say)
     say("Uninstalled, with all data." if purge else "Uninstalled. The data is still there.")
 
 
@@ -106,7 +125,7 @@ def up(listen: str | None, at_boot: bool | None) -> None:
     elif chosen := cluster.chosen_address:
         say(f"TCP is closed, as {chosen} is taken or gone. Run: puller up --listen {chosen}")
     with Psycopg(cluster.dsn()) as db:
-        installer.install(db)
+        installer.install(db, say=say)
         cron.schedule(db)
         if access:
             name = db.value("SELECT source FROM puller.sources WHERE url = %s", access.url)
@@ -141,7 +160,7 @@ def down() -> None:
 @click.option("--keep", is_flag=True, help="Keep the database up for psql until you press Enter.")
 def demo(out: Path, keep: bool) -> None:
     """Pull a recorded lead network into a throwaway Postgres, and show the result."""
-    give_tour(out, keep)
+    run_demo(out, keep)
 
 
 COMMANDS = [install, uninstall, up, down, demo]

@@ -1,23 +1,26 @@
 """One HTTP request, with a hard deadline and a size limit."""
 
 import math
+import re
 import ssl
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from email.utils import mktime_tz, parsedate_tz
 
 import requests
 import urllib3
 
 from . import sockets
-from .errors import TooLarge, Unanswered
+from .clock import NEVER
+from .errors import OutOfTime, TooLarge, Unanswered
 
 
 class Broken(Unanswered):
     """The connection failed. Another try may work."""
 
 
-class SetAside(Exception):
+class SourceTooSlow(Exception):
     """This request is slow, and other sources are waiting."""
 
 
@@ -26,6 +29,15 @@ class Reply:
     status: int
     headers: Mapping[str, str]
     body: bytes | bytearray
+
+    @property
+    def retry_after(self) -> float | None:
+        """In seconds."""
+        value = self.headers.get("Retry-After", "").strip()
+        if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", value):
+            return float(value)
+        date = parsedate_tz(value)
+        return mktime_tz(date) - time.time() if date else None
 
 
 class _Session(requests.Session):
@@ -45,7 +57,9 @@ class Http:
     ) -> None:
         self.poll = poll
         self.timeout = timeout
-        self.patience = math.inf
+        self.soft_timeout = math.inf  # after which a request gives way to other sources
+        self.deadline = NEVER
+        self.slowest = 0.0  # the seconds of the slowest request that was answered
         self._polled_at = 0.0
         self._session = _Session()
         self._session.trust_env = False
@@ -56,20 +70,21 @@ class Http:
         self._session.mount("https://", adapter)
 
     def send(
-        self, url: str, headers: Mapping[str, str], limit: int, json: object | None = None
+        self, url: str, headers: Mapping[str, str], limit: int, post: bytes | None = None
     ) -> Reply:
-        """GET, or POST if there is `json`. `limit` counts bytes after decompression."""
+        """GET, or POST if there is a body to `post`. `limit` counts bytes after decompression."""
         started = time.monotonic()
+        self._wake(started)
 
         def watch() -> None:
             if self._wake(started) > self.timeout:
                 raise Unanswered(f"no full answer came within {self.timeout:g} seconds")
 
         sockets.watch.set(watch)
-        method = "GET" if json is None else "POST"
+        method = "GET" if post is None else "POST"
         try:
             with self._session.request(
-                method, url, headers=headers, json=json, stream=True, timeout=self.timeout
+                method, url, headers=headers, data=post, stream=True, timeout=self.timeout
             ) as response:
                 response.raw.enforce_content_length = True  # not the default before urllib3 2
                 body = bytearray()
@@ -77,13 +92,14 @@ class Http:
                     body += chunk
                     if len(body) > limit:
                         raise TooLarge(f"the answer is larger than {limit:,} bytes")
+                self.slowest = max(self.slowest, time.monotonic() - started)
                 return Reply(response.status_code, response.headers, body)
         except (requests.RequestException, urllib3.exceptions.HTTPError, UnicodeError) as error:
             raise _explain(error) from None
 
     def pause(self, seconds: float) -> None:
         started = time.monotonic()
-        while (left := seconds - self._wake(started)) > 0:
+        while seconds > 0 and (left := seconds - self._wake(started)) > 0:
             time.sleep(min(left, sockets.WAKE_SECONDS))
 
     def close(self) -> None:
@@ -94,8 +110,10 @@ class Http:
         if now - self._polled_at >= sockets.WAKE_SECONDS:
             self._polled_at = now
             self.poll()
-        if now - started > self.patience:
-            raise SetAside
+        if now - started > self.soft_timeout:
+            raise SourceTooSlow
+        if self.deadline.has_passed:
+            raise OutOfTime("no full answer came before the time of this pull was up")
         return now - started
 
 

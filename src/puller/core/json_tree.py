@@ -1,9 +1,12 @@
-"""Turn n8n's JSON into a tree that Postgres will accept as jsonb."""
+"""n8n's JSON as a tree that Postgres will accept as jsonb, and ways around in such a tree."""
 
 import gc
+import hashlib
 import json
 import math
 import re
+import uuid
+from collections.abc import Iterator
 from typing import Any
 
 from .errors import TooDeep, TooLarge
@@ -43,6 +46,15 @@ def parse(body: bytes | bytearray, limit: int) -> Any:
         gc.enable()
 
 
+def load(text: str) -> Any:
+    """For JSON that has been through `parse` before."""
+    gc.disable()
+    try:
+        return json.loads(text)
+    finally:
+        gc.enable()
+
+
 def dump(tree: Any) -> str:
     """Compact, and on one line."""
     return json.dumps(tree, ensure_ascii=False, separators=(",", ":"), check_circular=False)
@@ -56,6 +68,40 @@ def dig(tree: Any, *path: str | int) -> Any:
     except (LookupError, TypeError):
         return None
     return tree
+
+
+def walk(tree: Any) -> Iterator[Any]:
+    """The tree and every value in it, without recursion."""
+    pending = [tree]
+    while pending:
+        value = pending.pop()
+        yield value
+        if type(value) is dict:
+            pending += value.values()
+        elif type(value) is list:
+            pending += value
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def as_dict(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def embedded_json(text: str) -> Any:
+    """The object or list that this text holds, as Jotform sends answers. Otherwise None."""
+    if text.lstrip()[:1] not in ("{", "["):
+        return None
+    try:
+        return parse(text.encode(), len(text))
+    except (ValueError, TooDeep, TooLarge):
+        return None
+
+
+def digest(text: str) -> str:
+    return str(uuid.UUID(bytes=hashlib.sha256(text.encode()).digest()[:16]))
 
 
 def _float(text: str) -> float | str:

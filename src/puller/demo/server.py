@@ -57,8 +57,10 @@ class Handler(BaseHTTPRequestHandler):
 class Server(ThreadingHTTPServer):
     request_queue_size = 128
 
-    def __init__(self, answer: Answerer, tls: ssl.SSLContext | None, handler: type[Handler]):
-        super().__init__(("127.0.0.1", 0), handler)
+    def __init__(
+        self, answer: Answerer, tls: ssl.SSLContext | None, handler: type[Handler], port: int
+    ):
+        super().__init__(("127.0.0.1", port), handler)
         self.answer = answer
         self.tls = tls
         self.closing = threading.Event()
@@ -90,10 +92,14 @@ class Server(ThreadingHTTPServer):
 
 @contextmanager
 def serve(
-    answer: Answerer, *, tls: ssl.SSLContext | None = None, handler: type[Handler] = Handler
+    answer: Answerer,
+    *,
+    tls: ssl.SSLContext | None = None,
+    handler: type[Handler] = Handler,
+    port: int = 0,
 ) -> Iterator[str]:
-    """Serve on a free port, and yield the base URL. Leaving drops every connection at once."""
-    with Server(answer, tls, handler) as server:
+    """Yields the base URL. Port 0 is any free one. Leaving drops every connection at once."""
+    with Server(answer, tls, handler, port) as server:
         acceptor = threading.Thread(target=server.accept_until_closing, daemon=True)
         acceptor.start()
         try:

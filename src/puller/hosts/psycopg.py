@@ -1,33 +1,23 @@
 """The host outside Postgres, and the connection that the command line uses."""
 
-import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, LiteralString, Self, TypeVar
 
 import psycopg
 from psycopg.rows import dict_row
 
+from ..core.clock import NEVER, Deadline
 from ..core.database import Database, Steps
-from ..core.errors import PullerError
-from ..setup.cluster import Cluster
+from ..core.errors import PullerError, TimeLimitReached
 
 T = TypeVar("T")
 
-LIBPQ_VARIABLES = ("PGHOST", "PGHOSTADDR", "PGPORT", "PGDATABASE", "PGUSER", "PGSERVICE")
-
-
-def find_dsn(given: str | None) -> str:
-    if dsn := given or os.environ.get("PULLER_DSN"):
-        return dsn.strip()
-    if any(os.environ.get(name) for name in LIBPQ_VARIABLES):
-        return ""
-    cluster = Cluster.default()
-    if not cluster.exists:
-        raise PullerError(
-            "Found no database. Name one with --dsn or PULLER_DSN, or start one with: puller up"
-        )
-    if not cluster.running:
-        raise PullerError("The private Postgres is stopped. Start it with: puller up")
-    return cluster.dsn()
+# Whatever the server's defaults are. Compiling our statements would take longer than running them.
+SESSION = """
+    SET jit = off; SET TimeZone = 'UTC'; SET DateStyle = ISO; SET IntervalStyle = postgres;
+    SET default_transaction_isolation = 'read committed'
+"""
 
 
 class Psycopg(Database):
@@ -50,8 +40,8 @@ class Psycopg(Database):
             **options,
         )
         self.conn.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
-        # Compiling our statements would take longer than running them.
-        self.conn.execute("SET jit = off; SET TimeZone = 'UTC'; SET DateStyle = ISO")
+        self.conn.execute(SESSION)
+        self._deadline = NEVER
 
     def __enter__(self) -> Self:
         return self
@@ -65,13 +55,31 @@ class Psycopg(Database):
 
     def poll(self) -> None:
         """Out here a signal interrupts a wait by itself."""
+        if self._deadline.has_passed:
+            raise TimeLimitReached
+
+    @contextmanager
+    def time_limit(self, seconds: float) -> Iterator[None]:
+        limit = "SELECT set_config('statement_timeout', %s, true)"
+        self._deadline = Deadline.after(seconds)
+        try:
+            with self.conn.transaction():
+                self.conn.execute(limit, [str(min(round(seconds * 1000) + 1, 2**31 - 1))])
+                yield
+                self.conn.execute("SET LOCAL statement_timeout = DEFAULT")
+        except psycopg.errors.QueryCanceled:
+            raise TimeLimitReached from None
+        finally:
+            self._deadline = NEVER
 
     def rows(self, query: LiteralString, *parameters: object) -> list[dict[str, Any]]:
         return self.conn.execute(query, parameters or None).fetchall()
 
+    def column(self, query: LiteralString, *parameters: object) -> list[Any]:
+        return [next(iter(row.values())) for row in self.rows(query, *parameters)]
+
     def value(self, query: LiteralString, *parameters: object) -> Any:
-        rows = self.rows(query, *parameters)
-        return next(iter(rows[0].values())) if rows else None
+        return next(iter(self.column(query, *parameters)), None)
 
     def drive(self, steps: Steps[T]) -> T:
         """Run the work, one transaction a step."""

@@ -1,16 +1,12 @@
-"""Hand a secret to the database without it reaching a log. See sql/vault.sql."""
+"""Hand a secret to the database without it reaching a log. See sql/10_base/40_vault.sql."""
 
+from ..core.store import settings
 from .psycopg import Psycopg
 
 
-def kind(db: Psycopg) -> str | None:
-    name: str | None = db.value("SELECT puller._vault()")
-    return name
-
-
-def seal(db: Psycopg, name: str, secret: str) -> None:
+def save_secret(db: Psycopg, name: str, secret: str) -> None:
     with db.conn.transaction():
         db.conn.execute("CREATE TEMPORARY TABLE incoming (value text) ON COMMIT DROP")
         with db.conn.cursor().copy("COPY pg_temp.incoming FROM STDIN") as copy:
             copy.write_row([secret])
-        db.call("_seal_incoming", name)
+        settings.save_incoming_secret(db, name)

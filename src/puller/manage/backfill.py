@@ -1,4 +1,4 @@
-"""Fetch all that n8n holds, stored or not, and offer it to the same write path as a tick."""
+"""Fetch every execution again, and store what is missing, by the same write path as a tick."""
 
 import threading
 from collections import deque
@@ -8,13 +8,15 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 
 from ..core.database import Steps
-from ..core.derive.lead_events import derive_next
+from ..core.derive.runner import Runner
 from ..core.errors import PullerError
 from ..core.n8n.client import Page
-from ..core.n8n.summary import Sighting
+from ..core.n8n.summary import ExecutionSummary
+from ..core.pull.all_sources import apply_dismissals
 from ..core.pull.discover import LOOK_AHEAD_IN_SWEEP, Discovery
-from ..core.pull.fetch import Answered, Chunk, Fetched
-from ..core.pull.source import Config, Pull
+from ..core.pull.fetch import Answered, Chunk, Failed, Fetched, Records
+from ..core.pull.source import SourcePull
+from ..core.store import listing, pulls, queue, settings
 from ..hosts.psycopg import Psycopg
 from .suggest import nearest
 
@@ -37,10 +39,10 @@ class Backfill:
     def __init__(
         self, db: Psycopg, source: str, workflow: str | None, report: Callable[[Progress], None]
     ) -> None:
-        config = Config(**db.call("_config"))
+        config = settings.get_config(db)
         timeout = max(config.request_timeout, REQUEST_TIMEOUT)
         self.db = db
-        self.pull = Pull(
+        self.pull = SourcePull(
             db, source, replace(config, payload_limit=PAYLOAD_LIMIT, request_timeout=timeout)
         )
         self.discovery = Discovery(self.pull)
@@ -48,23 +50,38 @@ class Backfill:
         self.report = report
         self.failed: list[int] = []
         self._offered_open: set[int] = set()
-        self._unseen: deque[Page] = deque()
+        self._unrecorded: deque[Page] = deque()
         self._reported = (0, 0)
         self._done = 0.0
         self._stopping = threading.Event()
 
     def run(self) -> None:
-        self.db.call("_mark_interrupted")
+        """What was archived is derived, also if n8n failed midway."""
+        self.archive()
+        self.derive()
+        if self.pull.stats.error:
+            raise PullerError(self.pull.stats.error)
+
+    def archive(self) -> None:
+        pulls.mark_interrupted(self.db, None)
         with closing(self.pull), ThreadPoolExecutor(DOWNLOADS) as self._pool:
             try:
                 self.db.drive(self.pull.recorded("backfill", self._work))
             finally:
                 self._stopping.set()
-        if self.pull.tally.error:
-            raise PullerError(self.pull.tally.error)
+
+    def derive(self) -> None:
+        self.db.drive(apply_dismissals(self.db))
+        runner = Runner(self.db)
+        self.db.drive(runner.run())
+        if written := runner.registry.log.written[self.pull.source]:
+            pulls.add_events_written(self.db, self.pull.stats.id, count=written)
+            self.pull.stats.written += written
+        self._done = 1
+        self._end_page()
 
     def _work(self) -> Steps[None]:
-        pull, discovery = self.pull, self.discovery
+        pull, discovery, budget = self.pull, self.discovery, self.pull.config.probe_budget
         pull.n8n.http.poll = self._poll
         yield from discovery.list_workflows()
         workflow_id = self._find_workflow()
@@ -74,62 +91,69 @@ class Backfill:
         )
 
         # What the listing hides, and what it no longer has.
-        yield from discovery.look_ahead(discovery.top, LOOK_AHEAD_IN_SWEEP)
-        discovery.unfinished = True
-        while discovery.unfinished:
-            discovery.unfinished = False
-            yield from discovery.recheck_open(pull.config.probe_budget, spare=0)
-            yield from discovery.probe_holes(pull.config.probe_budget)
+        yield from discovery.look_ahead(discovery.highest_listed_id, LOOK_AHEAD_IN_SWEEP)
+        has_more = True
+        while has_more:
+            has_more = yield from discovery.recheck_open(budget, not_due=0)
+            has_more |= yield from discovery.probe_holes(budget)
+        yield from discovery.check_retries(budget)
         yield from self._offer(pull.fetcher.one_by_one(self._still_queued(workflow_id)))
 
-        while (written := derive_next(self.db, pull.source)) is not None:
-            pull.tally.written += written
-            yield
         if not workflow_id:
-            pull.call("_swept", None, None)
-        self._done = 1
-        self._end_page()
+            listing.record_sweep(self.db, pull.source, cursor=None, lowest_id=None)
+            pulls.record_caught_up(self.db, pull.source, first_pull=pull.first_id)
+        yield
+        if self.failed:
+            raise PullerError(
+                f'n8n failed to give {len(self.failed)} executions of source "{pull.source}", '
+                f"such as {self.failed[0]}. See puller.gaps, and run this again."
+            )
 
-    def _listing(self, workflow_id: str | None) -> Iterator[Sighting]:
+    def _listing(self, workflow_id: str | None) -> Iterator[ExecutionSummary]:
         """It runs ahead of the writes, and a write now would hold its lock through a download."""
         for page in self.pull.n8n.pages(workflowId=workflow_id or ""):
-            self._unseen.append(page)
-            yield from page.sightings
+            self._unrecorded.append(page)
+            yield from page.summaries
 
     def _offer(self, answers: Iterator[Fetched]) -> Steps[None]:
         for fetched in answers:
-            sightings = [record.sighting for record in fetched.records]
+            summaries = [r.summary for r in fetched.records] if isinstance(fetched, Records) else []
             # A page is noted once its rows are stored, which spares them a trip through the queue.
             # Only a queued execution can be marked as gone or failed.
-            self._see_pages(above=sightings[0].id + 1 if sightings else 0)
+            self._record_pages(above=summaries[0].id + 1 if summaries else 0)
             self.pull.write(fetched)
-            self._offered_open.update(s.id for s in sightings if s.phase != "ended")
-            self.failed += fetched.failed[:1] if fetched.failed else []
+            self._offered_open.update(s.id for s in summaries if s.phase != "ended")
+            if isinstance(fetched, Failed):
+                self.failed.append(fetched.id)
             yield
-            if sightings:
-                self._done = max(self._done, 1 - sightings[-1].id / max(self.discovery.top, 1))
-            if self.pull.tally.fetched - self._reported[0] >= SMALLEST_PAGE:
+            if summaries:
+                self._done = max(
+                    self._done, 1 - summaries[-1].id / max(self.discovery.highest_listed_id, 1)
+                )
+            if self.pull.stats.fetched - self._reported[0] >= SMALLEST_PAGE:
                 self._end_page()
-        self._see_pages(above=0)
+        self._record_pages(above=0)
         yield
 
-    def _see_pages(self, above: int) -> None:
-        while self._unseen and self._unseen[0].lowest >= above:
-            page = self._unseen.popleft()
+    def _record_pages(self, above: int) -> None:
+        while self._unrecorded and self._unrecorded[0].lowest >= above:
+            page = self._unrecorded.popleft()
             if self.workflow:
-                self.discovery.see(page.sightings)
+                self.discovery.record(page.summaries)
             else:
-                self.discovery.see_page(page)
+                self.discovery.record_page(page)
 
-    def _still_queued(self, workflow_id: str | None) -> Iterator[Sighting]:
+    def _still_queued(self, workflow_id: str | None) -> Iterator[ExecutionSummary]:
         skip = self._offered_open.union(self.failed)
         for state in self.db.rows(
             "SELECT workflow_id, backlog FROM puller.pull_state WHERE source = %s"
             " AND workflow_id = coalesce(%s, workflow_id) AND (backlog > 0 OR open_ids <> '{}')",
             *(self.pull.source, workflow_id),
         ):
-            rows = self.pull.call("_queued", state["workflow_id"], state["backlog"])["queued"]
-            queued = (Sighting(**row) for row in rows)
+            rows = queue.get_queue(
+                self.db, self.pull.source, workflow_id=state["workflow_id"], limit=state["backlog"]
+            ).queued
+            queued = (ExecutionSummary(**row) for row in rows)
             yield from (s for s in queued if s.phase != "active" and s.id not in skip)
 
     def _ahead(
@@ -149,7 +173,7 @@ class Backfill:
             raise PullerError("The backfill has stopped.")
 
     def _end_page(self) -> None:
-        fetched, written = self.pull.tally.fetched, self.pull.tally.written
+        fetched, written = self.pull.stats.fetched, self.pull.stats.written
         if (fetched, written) != self._reported:
             self.report(
                 Progress(fetched - self._reported[0], written - self._reported[1], self._done)
@@ -169,7 +193,7 @@ class Backfill:
             raise PullerError(
                 f'Several workflows are named "{self.workflow}". Give an id: {", ".join(ids)}.'
             )
-        if ids or next(self.pull.n8n.pages(workflowId=self.workflow)).sightings:
+        if ids or next(self.pull.n8n.pages(workflowId=self.workflow)).summaries:
             return ids[0] if ids else self.workflow
         names = [w["name"] for w in known]
         raise PullerError(

@@ -3,18 +3,23 @@
 import json
 import re
 import tomllib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..core.derive.matching import Rule, Value, values_of
+from ..core.derive.casts import CASTS, KEY_KINDS
+from ..core.derive.rule import Rule, Value, values_of
 from ..core.errors import PullerError
-from ..core.pull.record import digest
-from ..core.values import CASTS, NORMALISERS
+from ..core.json_tree import digest
+from .countries import look_up_country
+from .mistakes import Mistake, only, required_text
 from .suggest import nearest
+from .user_alarms import compile_alarm
 
 LARGEST_FILE = 2**20
-SHARED = ("key", "source", "manual")  # may be set once, above the first rule
+SHARED = ("key", "source", "manual", "country")  # may be set once, above the first rule
 FIELDS = (
     *("event", "workflow", "node", "output", "failed", "where", "key_from", "status", "fields"),
     *("name", *SHARED),
@@ -25,32 +30,53 @@ TYPOGRAPHY = {
 }
 
 
-class Mistake(Exception):
-    def __init__(self, field: str, problem: str) -> None:
-        super().__init__(f"{field}: {problem}")
+@dataclass(frozen=True)
+class RulesFile:
+    rules: list[Rule]
+    alarms: list[dict[str, Any]]
 
 
-def load(path: Path) -> list[Rule]:
+def load(path: Path) -> RulesFile:
     document = _read(path)
     try:
-        _only(document, ("rule", *SHARED), "")
-        tables = document.pop("rule", None)
-        if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
-            raise Mistake("rule", "begin each rule with a line [[rule]]. For none, write rule = []")
+        only(document, ("rule", "alarm", *SHARED), "")
+        rule_tables = _tables(document.pop("rule", None), "rule")
+        alarm_tables = _tables(document.pop("alarm", []), "alarm")
     except Mistake as mistake:
         raise PullerError(f"{path}: {mistake}") from None
 
     rules: list[Rule] = []
-    for number, table in enumerate(tables, 1):
-        try:
+    for number, table in enumerate(rule_tables, 1):
+        with _naming(path, "rule", number, table):
             rule = _compile({**document, **table})
             if twin := next((n for n, r in enumerate(rules, 1) if r["id"] == rule["id"]), None):
                 raise Mistake("event", f"this rule repeats rule {twin}. Remove one.")
-        except Mistake as mistake:
-            name = table.get("name") or table.get("event") or "unnamed"
-            raise PullerError(f'{path}: rule {number} ("{name}"), {mistake}') from None
-        rules.append(rule)
-    return rules
+            rules.append(rule)
+    alarms: list[dict[str, Any]] = []
+    for number, table in enumerate(alarm_tables, 1):
+        with _naming(path, "alarm", number, table):
+            alarm = compile_alarm(table, rules)
+            if any(other["name"] == alarm["name"] for other in alarms):
+                raise Mistake("name", "another alarm has this name. Give each its own.")
+            alarms.append(alarm)
+    return RulesFile(rules, alarms)
+
+
+def _tables(given: Any, name: str) -> list[dict[str, Any]]:
+    if not isinstance(given, list) or not all(isinstance(table, dict) for table in given):
+        raise Mistake(
+            name, f"begin each {name} with a line [[{name}]]. For none, write {name} = []"
+        )
+    return given
+
+
+@contextmanager
+def _naming(path: Path, kind: str, number: int, table: dict[str, Any]) -> Iterator[None]:
+    try:
+        yield
+    except Mistake as mistake:
+        name = table.get("name") or table.get("event") or "unnamed"
+        raise PullerError(f'{path}: {kind} {number} ("{name}"), {mistake}') from None
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -74,12 +100,14 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _compile(table: dict[str, Any]) -> Rule:
-    _only(table, FIELDS, "")
-    rule: Rule = {name: _text(table.get(name), name) for name in ("event", "workflow", "node")}
+    only(table, FIELDS, "")
+    rule: Rule = {
+        name: required_text(table.get(name), name) for name in ("event", "workflow", "node")
+    }
     if not re.fullmatch(r"\w[\w -]{0,62}", rule["event"]):
         raise Mistake("event", "use letters, digits and underscores, such as route_failed.")
     if "source" in table:
-        rule["source"] = _text(table["source"], "source")
+        rule["source"] = required_text(table["source"], "source")
     for flag in ("failed", "manual"):
         if not isinstance(table.get(flag, False), bool):
             raise Mistake(flag, "write true or false, without quotes.")
@@ -103,8 +131,14 @@ def _compile(table: dict[str, Any]) -> Rule:
 
     upstream = {value["from"] for value in values_of(rule) if "from" in value}
     rule["nodes"] = sorted({rule["node"], *upstream})
+    # A country changes only a rule that reads a phone. Its details are no part of the rule's id.
+    country = look_up_country(table["country"]) if "country" in table else None
+    if country and any(value.get("as") == "phone" for value in values_of(rule)):
+        rule["country"] = country.region
     rule["id"] = digest(json.dumps(rule, sort_keys=True)).replace("-", "")[:16]
-    rule["name"] = _text(table.get("name", rule["event"]), "name")
+    if country and "country" in rule:
+        rule["country"] = vars(country)
+    rule["name"] = required_text(table.get("name", rule["event"]), "name")
     return rule
 
 
@@ -114,12 +148,14 @@ def _key(given: Any, default_from: Any) -> list[Value]:
     for table in tables:
         if not isinstance(table, dict):
             break
-        _only(table, (*NORMALISERS, "from"), "key.")
+        only(table, (*KEY_KINDS, "id", "from"), "key.")
         origin = table.get("from", default_from)
-        for normaliser, path in table.items():
-            if normaliser != "from":
-                value = {"path": path, "as": normaliser, **({"from": origin} if origin else {})}
-                candidates.append(_value(value, f"key.{normaliser}"))
+        for kind, path in table.items():
+            if kind != "from":
+                value = {"path": path, "as": "text" if kind == "id" else kind}
+                candidates.append(
+                    _value(value | ({"from": origin} if origin else {}), f"key.{kind}")
+                )
     else:
         if candidates:
             return candidates
@@ -131,7 +167,7 @@ def _status(given: Any) -> Value:
         given = {"value": given}
     status = _value(given, "status")
     if "value" in status:
-        return {"value": _text(status["value"], "status")}
+        return {"value": required_text(status["value"], "status")}
     if status.setdefault("as", "text") not in ("text", "lower"):
         raise Mistake("status.as", 'a status is text. Use "text" or "lower".')
     return status
@@ -141,37 +177,35 @@ def _value(
     given: Any, field: str, allowed: Collection[str] = ("path", "from", "as", "value")
 ) -> Value:
     value = dict(given) if isinstance(given, dict) else {"path": given}
-    _only(value, allowed, f"{field}.")
+    only(value, allowed, f"{field}.")
     if "value" in value:
         constant = value["value"]
         if len(value) > 1 or not isinstance(constant, str | int | float):
             raise Mistake(field, "a constant is one text, number or boolean, and stands alone.")
         if not isinstance(constant, str) and abs(constant) < float("inf"):
             return value
-        return {"value": _text(constant, field)}
+        return {"value": required_text(constant, field)}
     if not isinstance(value.get("path"), str) or not _is_path(value["path"]):
         raise Mistake(field, 'give a path into the item, such as "$.body.email".')
-    value["path"] = _text(value["path"], field).strip()
+    value["path"] = required_text(value["path"], field).strip()
+    _refuse_if_slow(value["path"], field)
     if "from" in value:
-        _text(value["from"], f"{field}.from")
-    if "as" in value and _text(value["as"], f"{field}.as") not in CASTS:
+        required_text(value["from"], f"{field}.from")
+    if "as" in value and required_text(value["as"], f"{field}.as") not in CASTS:
         raise Mistake(
             f"{field}.as", f'there is no cast "{value["as"]}".{nearest(value["as"], CASTS)}'
         )
     return value
 
 
+def _refuse_if_slow(path: str, field: str) -> None:
+    """These two can take hours on an ordinary item."""
+    for pattern in re.findall(r'like_regex\s*"((?:[^"\\]|\\.)*)"', path):
+        if re.search(r"(?<!\\)(\\{4})*\\\\[1-9]", pattern):
+            raise Mistake(field, "a back-reference in like_regex can run for hours. Leave it out.")
+    if re.sub(r'"(?:[^"\\]|\\.)*"', "", path).count("**") > 1:
+        raise Mistake(field, "more than one ** in a path can run for hours. Name the steps.")
+
+
 def _is_path(text: str) -> bool:
     return bool(re.match(r"[\s(!]*((strict|lax)\s+|exists\s*)?[\s(!]*\$", text))
-
-
-def _text(given: Any, field: str) -> str:
-    if not isinstance(given, str) or not given.strip() or "\0" in given:
-        raise Mistake(field, "it is missing." if given is None else "write it as text in quotes.")
-    return given
-
-
-def _only(table: dict[str, Any], allowed: Collection[str], prefix: str) -> None:
-    for name in table:
-        if name not in allowed:
-            raise Mistake(prefix + name, f"there is no such field.{nearest(name, allowed)}")

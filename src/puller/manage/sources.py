@@ -2,59 +2,19 @@
 
 import json
 import re
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from dataclasses import asdict
-from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
-from ..core.errors import KeyRefused, PullerError, Unanswered
-from ..core.http import Http
+from ..core.errors import PullerError
 from ..core.n8n.access import Access
-from ..core.n8n.client import N8n
-from ..core.pull.source import open_access
+from ..core.n8n.key_check import KeyReach, try_key
+from ..core.secrets import open_access
+from ..core.store import settings, sources
 from ..hosts import vault
 from ..hosts.psycopg import Psycopg
 
 
-@contextmanager
-def client(db: Psycopg, source: str, access: Access) -> Iterator[N8n]:
-    timeout = db.call("_config")["request_timeout"]
-    with closing(Http(db.poll, timeout, access.proxy, access.ca)) as http:
-        n8n = N8n(source, access, http)
-        try:
-            yield n8n
-        except Unanswered as error:
-            raise PullerError(n8n.explain(error)) from None
-
-
-def try_key(db: Psycopg, source: str, access: Access) -> bool:
-    """Raises unless the key can pull. Returns whether it can also list workflows."""
-    if access.expires_at and access.expires_at < datetime.now(UTC):
-        raise KeyRefused(
-            f"The key expired on {access.expires_at:%Y-%m-%d}. "
-            "Make a new one in n8n, under Settings > n8n API."
-        )
-    with client(db, source, access) as n8n:
-        scope = "execution:list"
-        try:
-            n8n.check()
-            scope = "execution:read"
-            n8n.sighting(2**31 - 1)
-        except KeyRefused as refusal:
-            cause = f"lacks the scope {scope}" if refusal.status == 403 else "is wrong or revoked"
-            raise KeyRefused(
-                f"n8n at {access.url} refused the key ({refusal.status}): it {cause}. Make one "
-                "with execution:list, execution:read and workflow:list, under Settings > n8n API."
-            ) from None
-        try:
-            next(n8n.workflows())
-        except (KeyRefused, Unanswered):
-            return False
-    return True
-
-
-def add(db: Psycopg, source: str, access: Access) -> bool:
+def add(db: Psycopg, source: str, access: Access) -> KeyReach:
     """Also replaces the key of a source that has this URL already."""
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}", source):
         raise PullerError(
@@ -75,21 +35,27 @@ def add(db: Psycopg, source: str, access: Access) -> bool:
     return save(db, source, access)
 
 
-def save(db: Psycopg, source: str, access: Access) -> bool:
+def save(db: Psycopg, source: str, access: Access) -> KeyReach:
     _refuse_anothers_key(db, source, access)
-    lists_workflows = try_key(db, source, access)
-    expiry = access.expires_at and access.expires_at.isoformat()
+    reach = try_key(source, access, settings.get_config(db).request_timeout)
+    expiry = access.expires_at.isoformat() if access.expires_at else None
     with db.conn.transaction():
-        sealed = vault.kind(db)
-        db.call("_save_source", source, access.url, None if sealed else access.outline(), expiry)
-        if sealed:
-            vault.seal(db, f"source:{source}", json.dumps(asdict(access)))
-    return lists_workflows
+        has_vault = settings.get_vault_kind(db)
+        sources.save_source(
+            db,
+            source,
+            url=access.url,
+            access_without_secrets=None if has_vault else access.without_secrets(),
+            key_expires_at=expiry,
+        )
+        if has_vault:
+            vault.save_secret(db, f"source:{source}", json.dumps(asdict(access)))
+    return reach
 
 
 def _refuse_anothers_key(db: Psycopg, source: str, access: Access) -> None:
     """N8N_API_KEY may still hold the key of the n8n added before, which this one must not get."""
-    for name in db.call("_source_names"):
+    for name in (known.name for known in sources.list_sources(db)):
         try:
             other = open_access(db, name)
         except PullerError:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..core.store import pulls
 from ..hosts.psycopg import Psycopg
 
 SCHEDULE = "*/5 * * * *"
@@ -17,6 +18,11 @@ def connect(db: Psycopg) -> Psycopg:
     return Psycopg(db.dsn, dbname=db.value("SHOW cron.database_name"))
 
 
+def job_name(db: Psycopg) -> str:
+    """As puller._get_job_name has it. An uninstall needs it also where the schema is older."""
+    return f"puller:{db.conn.info.dbname}"
+
+
 def schedule(db: Psycopg) -> None:
     """Debian's stock rules want a password over TCP, which is how pg_cron connects by default.
 
@@ -28,12 +34,12 @@ def schedule(db: Psycopg) -> None:
         " WHERE rolname = pg_temp.os_user() AND rolsuper AND rolcanlogin), current_user)"
     )
     host, port = address(db)
-    name = db.value("SELECT puller._job_name()")
+    name = job_name(db)
     jobs = {name: (SCHEDULE, COMMAND, db.conn.info.dbname)}
 
     with connect(db) as home, home.conn.transaction():
         if home.conn.info.dbname != db.conn.info.dbname:
-            tidy = db.value("SELECT puller._cron_tidy_command()")
+            tidy = pulls.get_cron_clean_up_command(db) or ""
             jobs[f"{name}:tidy"] = ("17 3 * * *", tidy, home.conn.info.dbname)
         home.conn.execute("SELECT pg_advisory_xact_lock(hashtext('puller cron'), 0)")
         home.conn.execute("CREATE EXTENSION IF NOT EXISTS pg_cron")
@@ -55,7 +61,8 @@ def schedule(db: Psycopg) -> None:
                 [host, port, database, job_id],
             )
     db.conn.execute(
-        "UPDATE puller._install SET cron_database = current_setting('cron.database_name')"
+        "UPDATE puller._install SET cron_database = current_setting('cron.database_name'),"
+        " installed_at = now()"  # what the job did before is no longer held against it
     )
 
 
@@ -63,7 +70,7 @@ def unschedule(db: Psycopg) -> None:
     if not db.value("SELECT cron_database FROM puller._install"):
         return
     if db.value("SELECT current_setting('cron.database_name', true)"):
-        name = db.value("SELECT puller._job_name()")
+        name = job_name(db)
         ids = [job["jobid"] for job in jobs(db) if job["jobname"] in (name, f"{name}:tidy")]
         with connect(db) as home:
             for job_id in ids:
@@ -78,7 +85,9 @@ def jobs(db: Psycopg) -> list[dict[str, Any]]:
         if not home.value("SELECT to_regclass('cron.job')"):
             return []
         return home.rows(
-            "SELECT j.*, last.status, last.return_message FROM cron.job j LEFT JOIN LATERAL ("
+            "SELECT j.*, last.status, last.return_message,"
+            " coalesce(last.start_time, last.end_time) AS last_run_at"
+            " FROM cron.job j LEFT JOIN LATERAL ("
             " SELECT * FROM cron.job_run_details WHERE jobid = j.jobid"
             " AND status IN ('succeeded', 'failed') ORDER BY runid DESC LIMIT 1) last ON true"
             " WHERE jobname LIKE 'puller:%'"

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import timedelta
 
 import psycopg
 
-from ..core.alerts.send import secret_setting
 from ..core.errors import PullerError
-from ..core.pull.source import open_access
+from ..core.n8n.key_check import SEES_NOTHING, try_key
+from ..core.secrets import open_access, secret_setting
+from ..core.store import alerts, settings, sources
 from ..hosts import vault
 from ..hosts.psycopg import Psycopg
-from ..manage import sources
 from . import boot, cron, install, prerequisites
 
 
@@ -19,16 +20,22 @@ class Check:
     link: str
     ok: bool
     finding: str
+    is_warning: bool = False  # it works, and may not be what was meant
 
 
 def examine(db: Psycopg) -> Iterator[Check]:
-    state = install.installed(db)
-    external = bool(state and state["external"])
+    try:
+        state = install.installed(db)
+    except PullerError as error:
+        yield Check("schema", False, str(error))
+        return
+    external = bool(state and state.external)
     problems = prerequisites.missing(db, external)
     needs = "none needed in external mode" if external else "plpython3u, pg_cron and pgcrypto"
     yield Check("extensions", not problems, " ".join(problems) or needs)
     try:
-        install.require_current(db)
+        if missing := install.missing_objects(db, install.require_current(db)):
+            raise PullerError(f"It lacks the {missing[0]}. Run: puller install")
     except PullerError as error:
         yield Check("schema", False, str(error))
         return
@@ -41,7 +48,7 @@ def examine(db: Psycopg) -> Iterator[Check]:
     yield _vault(db)
     yield from (Check(*found) for found in boot.examine(db.conn.info.host))
 
-    names = db.call("_source_names")
+    names = [source.name for source in sources.list_sources(db)]
     if not names:
         yield Check("sources", False, "There is none. Run: puller source add main --url URL")
     for source in names:
@@ -50,27 +57,32 @@ def examine(db: Psycopg) -> Iterator[Check]:
 
 
 def _vault(db: Psycopg) -> Check:
-    if not (kind := vault.kind(db)):
+    if not (kind := settings.get_vault_kind(db)):
         return Check("vault", True, "none: keys come from the environment")
     try:
         with db.conn.transaction(force_rollback=True):
-            vault.seal(db, "doctor", "a test")
-            cause = db.call("_secret", "doctor").get("error")
+            vault.save_secret(db, "doctor", "a test")
+            cause = (settings.get_secret(db, "doctor") or settings.Secret()).error
     except psycopg.DatabaseError as error:
         cause = error.diag.message_primary
     if cause:
         return Check("vault", False, f"{cause}. Run puller install, then puller source set-key.")
-    return Check("vault", True, f"{kind}; it seals and opens a secret")
+    return Check("vault", True, f"{kind}; it stores and opens a secret")
 
 
 def _job(db: Psycopg) -> Iterator[Check]:
     jobs = cron.jobs(db)
-    name = db.value("SELECT puller._job_name()")
+    name = cron.job_name(db)
     ours = next((job for job in jobs if job["jobname"] == name), None)
     host, port = cron.address(db)
+    if ours:
+        fired_at, started = db.value("SELECT fired_at FROM puller._install"), ours["last_run_at"]
+        ours["reached_the_puller"] = (
+            fired_at and started and fired_at > started - timedelta(seconds=5)
+        )
     if not ours or not ours["active"]:
         yield Check("cron job", False, "It is missing or not active. Run: puller install")
-    elif ours["status"] == "failed" and not db.call("_is_sql_error", ours["return_message"]):
+    elif ours["status"] == "failed" and not ours["reached_the_puller"]:
         yield Check(
             "cron job",
             False,
@@ -100,17 +112,20 @@ def _source(db: Psycopg, source: str) -> Iterator[Check]:
     link = f"source {source}"
     try:
         access = open_access(db, source)
-        lists_workflows = sources.try_key(db, source, access)
+        reach = try_key(source, access, settings.get_config(db).request_timeout)
     except PullerError as error:
         yield Check(link, False, str(error))
         return
-    note = "" if lists_workflows else ". Without workflow:list, workflow_quiet stays off"
+    if reach.sees_nothing:
+        yield Check(link, True, SEES_NOTHING, is_warning=True)
+    note = "" if reach.lists_workflows else ". Without workflow:list, workflow_quiet stays off"
     yield Check(link, True, f"{access.url} accepts the key from this machine{note}")
 
-    [health] = db.rows("SELECT silent, error FROM puller._health WHERE source = %s", source)
-    if health["error"]:
-        yield Check(f"ticks of {source}", False, f"The last one failed. {health['error']}")
-    elif health["silent"]:
+    if cause := db.value("SELECT error FROM puller.sources WHERE source = %s", source):
+        yield Check(f"ticks of {source}", False, f"The last one failed. {cause}")
+    elif db.rows(
+        "SELECT FROM puller.needs_you WHERE (kind, source) = ('puller_silent', %s)", source
+    ):
         fix = "Run one now: puller tick. In external mode, keep puller run going."
         yield Check(f"ticks of {source}", False, f"None has succeeded lately. {fix}")
 
@@ -121,5 +136,5 @@ def _notices(db: Psycopg) -> Iterator[Check]:
             yield Check(name, True, "set" if secret_setting(db, name) else "not set")
         except PullerError as error:
             yield Check(name, False, str(error))
-    if cause := db.value("SELECT error FROM puller._outbox ORDER BY position LIMIT 1"):
+    if cause := alerts.get_delivery_error(db):
         yield Check("alerts", False, f"Not delivered: {cause}. Run: puller config set alert_url")

@@ -1,147 +1,162 @@
 """Install, upgrade and uninstall the schema."""
 
-import hashlib
-import re
-from importlib.metadata import version
-from pathlib import Path
-from typing import Any
-
-from psycopg import sql
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from ..core.errors import PullerError
+from ..core.store import settings
 from ..hosts.psycopg import Psycopg
-from ..shipped import PACKAGE, ROOT
-from . import prerequisites
+from . import locks, prerequisites, schema
+from .release import GRANTS, IN_DATABASE_FOLDER, Release, checksum, this_release
 
-# A view needs what it reads to exist, so these files of sql/ come after the others, in this order.
-LAST = ["views", "alarms", "comments", "grants"]
-IN_DATABASE_ROUTINES = "puller.tick, puller.catch_up, puller._pull, puller._step, puller._root_key"
-
-
-def migrations() -> list[Path]:
-    return sorted((ROOT / "migrations").glob("*.sql"))
+WAIT_SECONDS = 60
+DROP_PULL = "DROP ROUTINE IF EXISTS puller.tick, puller.catch_up, puller._pull, puller._step"
 
 
-def sql_files() -> list[Path]:
-    folder = ROOT / "sql"
-    first = sorted(path for path in folder.glob("*.sql") if path.stem not in LAST)
-    return [*first, *(folder / f"{name}.sql" for name in LAST)]
+@dataclass(frozen=True)
+class Installed:
+    digest: str
+    external: bool
+    migrations: list[str]
+    inventory: list[str]
 
 
-def digest() -> str:
-    return hashlib.sha256("".join(map(_read, migrations() + sql_files())).encode()).hexdigest()
-
-
-def installed(db: Psycopg) -> dict[str, Any] | None:
-    """The record of the install, if there is one. Raises if it is newer than this code."""
+def installed(db: Psycopg) -> Installed | None:
+    """Raises if the database is newer than this code, or was migrated by other files."""
     if not db.value("SELECT to_regclass('puller._install')"):
         return None
-    [state] = db.rows("SELECT * FROM puller._install")
-    ours = version("n8n-puller")
-    if state["migrations"] > len(migrations()) or _release(state["version"]) > _release(ours):
-        raise PullerError(
-            f"The database is newer than this code: it has {state['migrations']} migrations from "
-            f"puller {state['version']}, and puller {ours} has {len(migrations())}. "
-            "Upgrade the puller package."
+    release = this_release()
+    rows = db.rows("SELECT * FROM puller._install")
+    if not rows:
+        raise _half_restored("the record of the install")
+    [row] = rows
+    if db.value("SELECT to_regclass('puller._migrations')"):
+        checksums = (
+            db.value("SELECT jsonb_object_agg(name, checksum) FROM puller._migrations") or {}
         )
-    return state
+    else:  # format 1 only counted them
+        checksums = {
+            n: checksum(t) for n, t in list(release.migrations.items())[: row["migrations"]]
+        }
+
+    unknown = sorted(checksums.keys() - release.migrations.keys())
+    if unknown or release.is_older_than(row["version"]):
+        has = f", and has {unknown[0]}" if unknown else ""
+        raise PullerError(
+            f"The database is newer than this code: it is from puller {row['version']}{has}, and "
+            f"this is puller {release.version}. Upgrade the puller package."
+        )
+    for name, recorded in checksums.items():
+        if recorded != checksum(release.migrations[name]):
+            raise PullerError(
+                f"The migration {name} has changed since it was applied to this database. "
+                "Put the file back as it was released, and make the change in a new migration."
+            )
+    return Installed(row["digest"], row["external"], sorted(checksums), row.get("inventory", []))
 
 
-def require_current(db: Psycopg) -> None:
+def require_current(db: Psycopg) -> Installed:
     state = installed(db)
     name = db.conn.info.dbname
     if not state:
         raise PullerError(f'The puller is not installed in database "{name}". Run: puller install')
-    if state["digest"] != digest():
+    if state.digest != this_release().digest:
         raise PullerError(f'Database "{name}" has another version. Upgrade it: puller install')
+    return state
 
 
-def install(db: Psycopg, external: bool | None = None) -> bool:
+def missing_objects(db: Psycopg, state: Installed) -> list[str]:
+    """Those that an install can make again. Raises if it is others."""
+    missing = sorted(set(state.inventory) - schema.inventory(db))
+    if lost := [name for name in missing if name.startswith(schema.MADE_BY_MIGRATIONS)]:
+        raise _half_restored(f"the {lost[0]}" + (f" and {len(lost) - 1} more" if lost[1:] else ""))
+    return missing
+
+
+def install(
+    db: Psycopg,
+    external: bool | None = None,
+    say: Callable[[str], None] = lambda line: None,
+    wait_seconds: float = WAIT_SECONDS,
+) -> bool:
     """All in one transaction. Without a choice, an upgrade keeps its mode. Returns the mode."""
-    with db.conn.transaction():
-        # The locks of puller._claim and puller._lock: wait for steps, writers and other installs.
-        for lock in (1, 0):
-            db.conn.execute("SELECT pg_advisory_xact_lock(hashtext('puller'), %s)", [lock])
+    release = this_release()
+
+    def work(lock_the_schema: Callable[[], None]) -> bool:
+        db.conn.execute("SELECT pg_advisory_xact_lock(hashtext('puller install'), 0)")
+        db.conn.execute("SET LOCAL search_path = pg_catalog; SET LOCAL check_function_bodies = on")
         state = installed(db)
-        if external is None:
-            external = bool(state and state["external"])
-        prerequisites.require(db, external)
+        is_external = bool(state and state.external) if external is None else external
+        prerequisites.require(db, is_external)
+        if not state:
+            _replace(db, release, [], is_external)
+        elif missing_objects(db, state) or (state.digest, state.external) != (
+            release.digest,
+            is_external,
+        ):
+            lock_the_schema()
+            _replace(db, release, state.migrations, is_external)
+        db.conn.execute(release.sql_files[GRANTS].encode())
+        if not is_external and settings.get_vault_kind(db) != "supabase":
+            _set_up_built_in_vault(db)
+        return is_external
 
-        db.conn.execute("SET LOCAL check_function_bodies = off; SET LOCAL search_path = pg_catalog")
-        if not db.value("SELECT to_regnamespace('puller')"):
-            db.conn.execute("CREATE SCHEMA puller")
-        for path in migrations()[state["migrations"] if state else 0 :]:
-            db.conn.execute(_read(path).encode())
-        if external:
-            db.conn.execute(f"DROP ROUTINE IF EXISTS {IN_DATABASE_ROUTINES}".encode())
-        else:
-            _create_step(db)
-        for path in sql_files():
-            if path.stem != "tick" or not external:
-                db.conn.execute(_read(path).encode())
+    return locks.with_patience(db, work, wait_seconds, say)
 
+
+def uninstall(db: Psycopg, purge: bool, say: Callable[[str], None] = lambda line: None) -> None:
+    def work(lock_the_schema: Callable[[], None]) -> None:
+        if not purge:
+            db.conn.execute(DROP_PULL)
+            return
+        lock_the_schema()
+        for name in db.column("SELECT name FROM puller._secrets WHERE vault_id IS NOT NULL"):
+            db.conn.execute("SELECT puller._drop_secret(%s)", [name])  # in any release
+        db.conn.execute("DROP SCHEMA puller CASCADE")
+
+    locks.with_patience(db, work, WAIT_SECONDS, say)
+
+
+def _replace(db: Psycopg, release: Release, applied: list[str], external: bool) -> None:
+    """Apply the migrations that are new, and make all of sql/ anew."""
+    if not db.value("SELECT to_regnamespace('puller')"):
+        db.conn.execute("CREATE SCHEMA puller")
+    schema.clear_the_way(db, sorted(release.public_views))
+    db.conn.execute(DROP_PULL if external else release.step_function())
+    for name, text in release.migrations.items():
+        if name not in applied:
+            db.conn.execute(text.encode())
+    for path, text in release.sql_files.items():
+        if path != GRANTS and not (external and path.startswith(IN_DATABASE_FOLDER)):
+            db.conn.execute(text.encode())
+
+    for name, text in release.migrations.items():
         db.conn.execute(
-            "INSERT INTO puller._install (migrations, version, digest, external)"
-            " VALUES (%s, %s, %s, %s) ON CONFLICT (single) DO UPDATE SET"
-            " (migrations, version, digest, external, installed_at) = (excluded.migrations,"
-            " excluded.version, excluded.digest, excluded.external, excluded.installed_at)",
-            [len(migrations()), version("n8n-puller"), digest(), external],
+            "INSERT INTO puller._migrations (name, checksum) VALUES (%s, %s)"
+            " ON CONFLICT DO NOTHING",
+            [name, checksum(text)],
         )
-        if not external and db.value("SELECT puller._vault()") != "supabase":
-            db.conn.execute("CREATE EXTENSION IF NOT EXISTS pgcrypto SCHEMA public")
-            db.conn.execute(
-                "UPDATE puller._install SET root_key_file ="
-                " puller._root_key(root_key_file, current_setting('data_directory'))"
-            )
-    return external
-
-
-def uninstall(db: Psycopg, purge: bool) -> None:
-    with db.conn.transaction():
-        if purge:
-            db.conn.execute("SELECT puller._drop_secret(name) FROM puller._secrets")
-            db.conn.execute("DROP SCHEMA puller CASCADE")
-        else:
-            db.conn.execute(f"DROP ROUTINE IF EXISTS {IN_DATABASE_ROUTINES}".encode())
-
-
-def refuse_if_depended_on(db: Psycopg) -> None:
-    """A purge would silently take users' own views along."""
-    names = db.value(
-        "SELECT string_agg(DISTINCT r.ev_class::regclass::text, ', ') FROM pg_depend d"
-        " JOIN pg_rewrite r ON r.oid = d.objid JOIN pg_class theirs ON theirs.oid = r.ev_class"
-        " JOIN pg_class ours ON ours.oid = d.refobjid AND d.refclassid = 'pg_class'::regclass"
-        " WHERE ours.relnamespace = 'puller'::regnamespace"
-        " AND theirs.relnamespace <> ours.relnamespace"
+    ours = sorted(name for name in schema.inventory(db) if release.names(name.partition(" ")[2]))
+    db.conn.execute(
+        "INSERT INTO puller._install (migrations, version, digest, external, inventory)"
+        " VALUES (%s, %s, %s, %s, %s) ON CONFLICT (single) DO UPDATE SET"
+        " (migrations, version, digest, external, inventory, installed_at) = (excluded.migrations,"
+        " excluded.version, excluded.digest, excluded.external, excluded.inventory, now())",
+        [len(release.migrations), release.version, release.digest, external, ours],
     )
-    if names:
-        raise PullerError(f"Your own views read the puller's: {names}. Drop them first.")
 
 
-def _create_step(db: Psycopg) -> None:
-    paths = [PACKAGE / "__init__.py", PACKAGE / "hosts/__init__.py", PACKAGE / "hosts/plpy.py"]
-    paths += sorted((PACKAGE / "core").rglob("*.py"))
-    files = {path.relative_to(PACKAGE).as_posix(): _read(path) for path in paths}
-    package = "puller_" + hashlib.sha256(repr(files).encode()).hexdigest()[:12]
-    body = (
-        "if 'host' not in SD:\n"
-        "    loader = {}\n"
-        f"    exec({_read(PACKAGE / 'hosts/loader.py')!r}, loader)\n"
-        f"    SD['host'] = loader['load_host']({package!r}, {files!r}, plpy)\n"
-        "return SD['host'].step(command, source)\n"
+def _set_up_built_in_vault(db: Psycopg) -> None:
+    db.conn.execute("CREATE EXTENSION IF NOT EXISTS pgcrypto SCHEMA public")
+    db.conn.execute(
+        "UPDATE puller._install SET root_key_file = found FROM ("
+        " SELECT puller._find_root_key(root_key_file, current_setting('data_directory')) AS found"
+        " FROM puller._install) key WHERE root_key_file IS DISTINCT FROM found"
     )
-    # client_min_messages: with debug_print_plan, a caller could otherwise be sent our parameters.
-    statement = sql.SQL(
-        "CREATE OR REPLACE FUNCTION puller._step(command text, source text) RETURNS jsonb"
-        " LANGUAGE plpython3u SECURITY DEFINER SET search_path = pg_catalog, pg_temp"
-        " SET client_min_messages = warning SET jit = off AS {}"
+
+
+def _half_restored(what: str) -> PullerError:
+    return PullerError(
+        f"The store is not whole: it lacks {what}, as after a restore that failed midway. "
+        "Restore it again into an empty database: puller restore FILE"
     )
-    db.conn.execute(statement.format(body))
-
-
-def _read(path: Path) -> str:
-    return path.read_text(encoding="utf-8")
-
-
-def _release(text: str) -> list[int]:
-    return [int(part) for part in re.findall(r"\d+", text)[:3]]

@@ -1,78 +1,143 @@
-"""Tell the outside world: alerts and the heartbeat. Neither can fail a pull."""
+"""Deliver alerts and the heartbeat. Neither can fail a pull."""
 
-import html
-import os
-from collections.abc import Callable
+import hashlib
+from collections import deque
+from collections.abc import Callable, Sequence
 from contextlib import closing
-from typing import Any
+from dataclasses import dataclass, field
 
-from ..clock import for_seconds
-from ..database import Database, Steps
+from ..clock import Deadline
+from ..database import Database
 from ..errors import PullerError
-from ..http import Http
+from ..http import Http, Reply
+from ..secrets import secret_setting
+from ..store import alerts as store
+from ..store import settings
+from .alert import Alert, Post
+from .decide import OpenAlarm, SentAlarm, decide
+from .formats import make_posts
 
 TIMEOUT = 10
 SECONDS_FOR_ALERTS = 30
+LONGEST_WAIT = 86_400
+DISLIKES_THE_BODY = (400, 413, 422)
+THROTTLED = "the receiver asks us to wait"
 
 
-def secret_setting(db: Database, name: str) -> str | None:
-    """From the vault, or where there is none, from PULLER_<NAME>."""
-    secret = db.call("_secret", f"setting:{name}")
-    if secret and "error" in secret:
-        raise PullerError(f"The vault cannot open {name}. Set it again: puller config set {name}")
-    return secret["value"] if secret else os.environ.get(f"PULLER_{name.upper()}", "").strip()
+@dataclass
+class Delivery:
+    delivered: list[Alert] = field(default_factory=list)
+    refused: list[Alert] = field(default_factory=list)
+    error: str | None = None
+    wait_seconds: float = 0  # before the receiver may be asked again
 
 
 def send_heartbeat(db: Database, say: Callable[[str], None]) -> None:
     try:
         if url := secret_setting(db, "heartbeat_url"):
-            _send(db, url)
+            with closing(Http(db.poll, TIMEOUT)) as http:
+                _check(http.send(url, {}, 2**20))
     except PullerError as error:
         say(f"The heartbeat was not delivered: {error}")
 
 
-def send_alerts(db: Database, say: Callable[[str], None]) -> Steps[None]:
-    """Delivery is at least once, and in order."""
+def send_alerts(db: Database, deadline: Deadline, say: Callable[[str], None]) -> bool:
+    """Delivery is at least once. Returns false if three pulls in a row could not deliver."""
     try:
         url = secret_setting(db, "alert_url")
     except PullerError as error:
-        say(str(error))
-        return
+        return _record(db, Delivery(error=str(error)), say)
     if not url:
-        return
-    db.call("_queue_alerts")
-    yield
-    in_time = for_seconds(SECONDS_FOR_ALERTS)
-    while in_time() and (alert := db.call("_next_alert")):
-        try:
-            _send(db, url, message(alert["state"], alert["alarm"]))
-        except PullerError as error:
-            db.call("_alert_sent", alert["position"], str(error))
-            say(f"An alert was not delivered, and will be sent again: {error}")
-            yield
-            return
-        db.call("_alert_sent", alert["position"], None)
-        yield
+        return _record(db, Delivery(), say)
+    state = store.get_alert_state(db, hashlib.sha256(url.encode()).hexdigest())
+    if state is None:
+        return store.get_delivery_error(db) is None  # another pull is sending
+
+    now = {row["alarm"]["id"]: OpenAlarm(**row) for row in state["open"]}
+    told = {row["alarm"]["id"]: SentAlarm(**row) for row in state["sent"]}
+    alerts = decide(
+        now.values(),
+        told.values(),
+        muted=state["muted"],
+        dismissed=state["dismissals"],
+        refused=state["refused"],
+        silent_sources=state["silent_sources"],
+    )
+    deadline = min(deadline, Deadline.after(SECONDS_FOR_ALERTS))
+    format = settings.get_config(db).alert_format
+    delivery = deliver(db.poll, url, format, alerts, deadline, state["wait_seconds"])
+
+    rows = []
+    for alert in delivery.delivered:
+        id = alert.alarm["id"]
+        row = {"alarm": alert.alarm, "dismissals": state["dismissals"].get(id)}
+        if alert.state == "raised":
+            causes = {*now[id].causes, *(told[id].causes if id in told else ())}
+            row |= {"is_open": True, "newest": now[id].newest, "causes": sorted(causes)}
+        rows.append(row)
+    store.record_alerts_sent(db, rows)
+    return _record(db, delivery, say)
 
 
-def message(state: str, alarm: dict[str, Any]) -> dict[str, Any]:
-    """Slack shows `text`, and a workflow can read `alarm`."""
-    if state == "raised":
-        text = f"[{alarm['severity']}] {alarm['kind']}: {alarm['summary']}\n{alarm['next_step']}"
-    else:
-        text = f"[recovered] {alarm['kind']}: {alarm['summary']}"
-    # A workflow may forward any field to a chat, so those with users' text are made safe too.
-    safe = {**alarm, **{name: _unpingable(alarm[name]) for name in ("summary", "next_step")}}
-    return {"text": _unpingable(text), "state": state, "alarm": safe}
+def deliver(
+    poll: Callable[[], None],
+    url: str,
+    format: str,
+    alerts: Sequence[Alert],
+    deadline: Deadline,
+    wait_seconds: float = 0,
+) -> Delivery:
+    """One refused alert blocks no other. What there is no time for is left for the next pull."""
+    delivery = Delivery(wait_seconds=wait_seconds)
+    posts = deque(make_posts(format, url, alerts))
+    with closing(Http(poll, TIMEOUT)) as http:
+        http.deadline = deadline
+        while posts and delivery.wait_seconds < deadline.seconds_left - 0.5:
+            post = posts.popleft()
+            reply = None
+            try:
+                http.pause(delivery.wait_seconds)
+                delivery.wait_seconds = 0
+                reply = http.send(post.url, post.headers, 2**20, post.body)
+                if reply.status == 429 or (reply.status == 503 and reply.retry_after):
+                    posts.appendleft(post)
+                    delivery.wait_seconds = min(max(reply.retry_after or 0, 0), LONGEST_WAIT)
+                    if not delivery.wait_seconds:
+                        break
+                    continue
+                _check(reply)
+                delivery.delivered += post.alerts
+            except PullerError as error:
+                if reply and reply.status in DISLIKES_THE_BODY and len(post.alerts) > 1:
+                    posts.extendleft(reversed(_halves(format, url, post)))
+                else:
+                    delivery.refused += post.alerts
+                    delivery.error = str(error)
+    if posts and not delivery.delivered:
+        delivery.error = delivery.error or THROTTLED
+    return delivery
 
 
-def _unpingable(text: str) -> str:
-    """Slack pings on <!channel>. Others ping on @channel, unless a zero-width space parts it."""
-    return html.escape(text, quote=False).replace("@", "@\u200b")
+def _halves(format: str, url: str, digest: Post) -> list[Post]:
+    middle = len(digest.alerts) // 2
+    parts = digest.alerts[:middle], digest.alerts[middle:]
+    return [post for part in parts for post in make_posts(format, url, part)]
 
 
-def _send(db: Database, url: str, body: object | None = None) -> None:
-    with closing(Http(db.poll, TIMEOUT)) as http:
-        status = http.send(url, {}, 2**20, body).status
-    if not 200 <= status < 300:
-        raise PullerError(f"the server answered {status}")
+def _check(reply: Reply) -> None:
+    if not 200 <= reply.status < 300:
+        raise PullerError(f"the server answered {reply.status}")
+    if reply.body.startswith(b"n8n is starting up"):  # an n8n webhook answers that with 200
+        raise PullerError("the n8n behind it is starting up")
+
+
+def _record(db: Database, delivery: Delivery, say: Callable[[str], None]) -> bool:
+    if delivery.error:
+        say(f"An alert was not delivered, and the next pull tries again: {delivery.error}")
+    is_failing = store.record_delivery(
+        db,
+        error=delivery.error,
+        refused=[alert.alarm["id"] for alert in delivery.refused],
+        wait_seconds=round(delivery.wait_seconds),
+    )
+    return not is_failing

@@ -1,105 +1,112 @@
-"""Which items of an execution a rule matches, and what its paths select in them.
+"""Which items of an execution a rule matches, and what its paths select in them."""
 
-A rule here is the plain form that leads/rulefile.py compiles. A value in it is {"value": constant},
-or {"path": SQL/JSON path} with an optional "from" (an upstream node) and "as" (a cast).
-"""
-
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..clock import instant
 from ..database import Database
-from ..json_tree import dig, dump
-from ..n8n.lineage import Item, Lineage, Untraceable
-from ..pull.record import instant
-
-TEST_MODES = ("manual", "evaluation")
-PLACEHOLDER = "isArtificialRecoveredEventItem"  # marks the items that crash recovery makes up
-LONGEST_VALUE = 32_000  # each event holds a copy, so a whole upload as a field would fill the disk
-
-Rule = dict[str, Any]
-Value = dict[str, Any]
-Place = tuple[str | None, str]  # the "from" and the path of a value
+from ..json_tree import dig
+from ..n8n.lineage import PLACEHOLDER, Item, Lineage, Untraceable, has_failed
+from ..store.archive import Archived
+from . import paths
+from .paths import Selection
+from .rule import Rule, Value
 
 
-@dataclass
+class RuleReadError(Exception):
+    """Its text names paths and nodes, and never quotes a value."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason  # no_key, lineage, failed or too_large
+
+
+@dataclass(slots=True)
 class Match:
-    rule: Rule
-    payload: dict[str, Any]
+    execution: Archived
+    lineage: Lineage
+    node_names: dict[str, str]
+    item: Item
     occurred_at: str
-    run: int
-    order: list[int]  # node run within the execution, output, item
-    items: dict[str | None, Any] = field(default_factory=dict)  # by "from"; or an Untraceable
-    selected: dict[Place, Any] = field(default_factory=dict)  # a list, or the text of an error
+    started_ms: float
+    order: list[int]  # the node run within the execution, the output, the item
+    nth: int  # among the matches with that time and order
+    is_settled: bool = True  # false if we cannot tell whether the failed node was given this item
+    selections: dict[tuple[str | None, str], Selection] = field(default_factory=dict)
 
+    def origin(self, value: Value) -> Item:
+        """The item that a value is read from."""
+        try:
+            if not self.is_settled:
+                raise Untraceable("n8n does not say which items the node was given")
+            if "from" not in value:
+                return self.item
+            return self.lineage.upstream(self.item, self.node_names[value["from"]])
+        except Untraceable as error:
+            raise RuleReadError("lineage", str(error)) from None
 
-def values_of(rule: Rule) -> list[Value]:
-    values = [rule.get("where"), *rule["key"], rule.get("status"), *rule["fields"].values()]
-    return [value for value in values if value]
+    def selected(self, value: Value) -> Selection:
+        """After `select` has been called for the value."""
+        selection = self.selections.get((value.get("from"), value["path"]))
+        if selection is None:
+            self.origin(value)  # raises the reason
+        assert selection
+        if selection.error:
+            raise RuleReadError("failed", f"{value['path']} failed: {selection.error}")
+        return selection
 
 
 def find_matches(
-    db: Database, payloads: list[dict[str, Any]], rules: dict[str, list[Rule]]
+    rule: Rule, execution: Archived, lineage: Lineage, node_names: dict[str, str]
 ) -> Iterator[Match]:
-    """`rules` are by workflow id. Postgres evaluates the paths, many matches to a query."""
-    batch: list[Match] = []
-    for payload in payloads:
-        lineage = Lineage(payload)
-        for rule in rules.get(payload["workflowId"], []):
-            if payload["mode"] not in TEST_MODES or rule.get("manual"):
-                for match in _matches(rule, payload, lineage):
-                    batch.append(match)
-                    if len(batch) == 2000:
-                        yield from _select(db, batch)
-                        batch = []
-    if batch:
-        yield from _select(db, batch)
-
-
-def _matches(rule: Rule, payload: dict[str, Any], lineage: Lineage) -> Iterator[Match]:
-    node = rule["node"]
-    origins = {value.get("from") for value in values_of(rule) if "path" in value}
+    node = node_names[rule["node"]]
+    seen: Counter[tuple[Any, ...]] = Counter()
     for number, run in enumerate(lineage.runs(node)):
         occurred_at = instant(dig(run, "startTime"))
         # A waiting node has not finished. It runs again, at a new time, on resume.
         if not occurred_at or run.get("executionStatus") == "waiting":
             continue
-        if not rule.get("failed"):
-            items = lineage.outputs(node, number, rule["output"])
-        elif run.get("error") or run.get("executionStatus") == "error":
-            items = lineage.inputs(node, number)
-        else:
+        if has_failed(run) != rule.get("failed", False):
             continue
-        turn = run["executionIndex"] if isinstance(run.get("executionIndex"), int) else 0
+        if rule.get("failed"):
+            items, is_settled = lineage.inputs(node, number), lineage.is_input_settled(node, number)
+        else:
+            items, is_settled = lineage.outputs(node, number, rule["output"]), True
+        turn = run.get("executionIndex")
+        turn = turn if type(turn) is int and 0 <= turn < 2**31 else 0
         for index, item in enumerate(items):
             if not dig(lineage.json(item), PLACEHOLDER):
-                found = {origin: _origin(lineage, item, origin) for origin in origins}
+                nth = seen[occurred_at, turn, index]
+                seen[occurred_at, turn, index] += 1
                 order = [turn, rule["output"], index]
-                yield Match(rule, payload, occurred_at, number, order, found)
+                yield Match(
+                    execution,
+                    lineage,
+                    node_names,
+                    item,
+                    occurred_at,
+                    run["startTime"],
+                    order,
+                    nth,
+                    is_settled,
+                )
 
 
-def _origin(lineage: Lineage, item: Item, node: str | None) -> Any:
-    try:
-        return lineage.json(lineage.upstream(item, node) if node else item)
-    except Untraceable as error:
-        return error
-
-
-def _select(db: Database, matches: list[Match]) -> list[Match]:
-    items: dict[int, tuple[int, Any]] = {}  # each is sent once, however many matches share it
-    paths: dict[str, int] = {}
-    questions: dict[tuple[int, int], list[tuple[Match, Place]]] = {}
+def select(db: Database, matches: Sequence[Match], value: Value) -> None:
+    """Evaluate one value's path for many matches at once."""
+    if "path" not in value:
+        return
+    place = value.get("from"), value["path"]
+    asking, items = [], []
     for match in matches:
-        for value in values_of(match.rule):
-            origin, path = value.get("from"), value.get("path")
-            if path and not isinstance(item := match.items[origin], Untraceable):
-                index = items.setdefault(id(item), (len(items), item))[0]
-                question = index, paths.setdefault(path, len(paths))
-                questions.setdefault(question, []).append((match, (origin, path)))
-    answers = db.call("_query", [item for _, item in items.values()], list(paths), list(questions))
-    for askers, answer in zip(questions.values(), answers, strict=True):
-        if len(dump(answer)) > LONGEST_VALUE:
-            answer = f"it selects more than {LONGEST_VALUE:,} characters"
-        for match, place in askers:
-            match.selected[place] = answer
-    return matches
+        if place not in match.selections:
+            try:
+                items.append(match.lineage.json(match.origin(value)))
+            except RuleReadError:
+                continue  # `selected` raises it, if the value is needed
+            asking.append(match)
+    if asking:
+        for match, selection in zip(asking, paths.select(db, value["path"], items), strict=True):
+            match.selections[place] = selection

@@ -1,4 +1,4 @@
-"""How to reach one n8n. It is sealed as a whole, so the key cannot be sent anywhere else."""
+"""How to reach one n8n. It is one secret in the vault, so the key cannot be sent anywhere else."""
 
 import base64
 import hmac
@@ -42,17 +42,19 @@ class Access:
         except (LookupError, TypeError, ValueError, OverflowError):
             return None
 
-    def outline(self) -> dict[str, Any]:
-        """What a database without a vault keeps: no secrets, and a seal made with the key."""
+    def without_secrets(self) -> dict[str, Any]:
+        """What a database without a vault keeps: no secrets, and a signature made with the key."""
         public = replace(self, key="", headers=dict.fromkeys(self.headers, ""))
         if urlsplit(self.proxy or "").password:
             public = replace(public, proxy="")
-        return {**asdict(public), "seal": self._seal()}
+        return {**asdict(public), "seal": self._signature()}
 
     @classmethod
-    def from_outline(cls, source: str, outline: dict[str, Any], env: Mapping[str, str]) -> "Access":
+    def from_environment(
+        cls, source: str, stored: dict[str, Any], env: Mapping[str, str]
+    ) -> "Access":
         def secret(name: str) -> str:
-            own = variable(name, source)
+            own = environment_variable(name, source)
             if value := env.get(own) or env.get(name):
                 return header_value(name, value)
             raise PullerError(
@@ -60,10 +62,12 @@ class Access:
                 f"environment. Set {own} or {name}."
             )
 
-        headers = {name: secret(variable("N8N_HEADER", name)) for name in outline["headers"]}
-        proxy = env.get("N8N_PROXY") if outline["proxy"] == "" else outline["proxy"]
-        access = cls(outline["url"], secret("N8N_API_KEY"), headers, proxy, outline["ca"])
-        if not hmac.compare_digest(access._seal(), outline["seal"]):
+        headers = {
+            name: secret(environment_variable("N8N_HEADER", name)) for name in stored["headers"]
+        }
+        proxy = env.get("N8N_PROXY") if stored["proxy"] == "" else stored["proxy"]
+        access = cls(stored["url"], secret("N8N_API_KEY"), headers, proxy, stored["ca"])
+        if not hmac.compare_digest(access._signature(), stored["seal"]):
             raise PullerError(
                 f'The key or a header in the environment is not the one tried for source "{source}"'
                 f" at {access.url}, so it was not sent. If it is new and the address is right, "
@@ -71,12 +75,12 @@ class Access:
             )
         return access
 
-    def _seal(self) -> str:
+    def _signature(self) -> str:
         route = json.dumps([self.url, self.proxy, self.ca, sorted(self.headers.items())])
         return hmac.new(self.key.encode(), route.encode(), "sha256").hexdigest()
 
 
-def variable(prefix: str, name: str) -> str:
+def environment_variable(prefix: str, name: str) -> str:
     return f"{prefix}_{re.sub(r'[^A-Z0-9]', '_', name.upper())}"
 
 

@@ -3,21 +3,21 @@
 import base64
 import json
 import math
-import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from email.utils import mktime_tz, parsedate_tz
+from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
-from ..errors import KeyRefused, Rejected, Unanswered
+from ..clock import Deadline
+from ..errors import KeyRefused, OutOfTime, Rejected, Unanswered
 from ..http import Broken, Http, Reply
 from ..json_tree import dig, parse
 from .access import Access
-from .summary import Sighting
+from .summary import ExecutionSummary, execution_id
 
 PAGE_ROWS = 250
 PAGE_BYTES = 16 * 2**20
+LONGEST_WAIT = 300  # seconds of Retry-After, where no deadline is nearer
 PAUSES = (0.2, 1.0)  # before the second and the third try
 
 
@@ -25,14 +25,17 @@ PAUSES = (0.2, 1.0)  # before the second and the third try
 class Page:
     """Part of a listing, newest first. It passed over ids from `lowest` up to `below`."""
 
-    sightings: list[Sighting]
+    summaries: list[ExecutionSummary]
     lowest: int
     below: int | None
     cursor: str | None
+    unsupported: dict[str, str] = field(
+        default_factory=dict
+    )  # workflows, by ids that are no number
 
 
-class Throttled(Unanswered):
-    pass
+class Throttled(OutOfTime):
+    """n8n answered 429, and will not let us ask again in time."""
 
 
 class N8n:
@@ -41,54 +44,64 @@ class N8n:
         self.access = access
         self.http = http
         self.requests = 0
+        self._throttled_until = Deadline.after(0)
 
     def pages(
         self, cursor: str | None = None, below: int | None = None, **filters: str
     ) -> Iterator[Page]:
         """The listing without data, from the top or from an earlier page's cursor."""
+        cursors = {cursor}
         while True:
             rows, cursor = self._list("executions", PAUSES, cursor=cursor, **filters)
-            sightings = [self._sighting(row) for row in rows]
-            ids = [s.id for s in sightings]
-            if (cursor and not ids) or (ids and below and max(ids) >= below):
+            unsupported = dict(filter(None, map(_unsupported, rows)))
+            summaries = [self._summary(row) for row in rows if not _unsupported(row)]
+            ids = [s.id for s in summaries]
+            if (cursor and (not rows or cursor in cursors)) or (
+                ids and below and max(ids) >= below
+            ):
                 raise Unanswered(
                     "its listing does not advance from page to page. "
                     "Check that no proxy caches the API or drops its query string"
                 )
-            yield Page(sightings, min(ids) if cursor else 0, below, cursor)
+            lowest = min(ids, default=below or 2**62) if cursor else 0
+            yield Page(summaries, lowest, below, cursor, unsupported)
             if not cursor:
                 return
-            below = min(ids)
+            cursors.add(cursor)
+            below = min(ids, default=below)
+
+    def page_from(self, newest: int) -> Page:
+        """One page of the listing, from this id down. See `_cursor_at`."""
+        return next(self.pages(_cursor_at(newest, PAGE_ROWS)))
 
     def page_with_data(self, workflow_id: str | None, newest: int, count: int) -> list[Any]:
-        """The cursor's shape is no promise of n8n's, so callers check what they get.
-
-        It is tried once only, as a large page may be what brought n8n down.
-        """
-        cursor = base64.b64encode(json.dumps({"lastId": str(newest + 1), "limit": count}).encode())
+        """It is tried once only, as a large page may be what brought n8n down."""
         return self._list(
             "executions",
             (),
             limit=count,
-            cursor=cursor.decode(),
+            cursor=_cursor_at(newest, count),
             workflowId=workflow_id,
             includeData="true",
         )[0]
 
-    def sighting(self, execution_id: int) -> Sighting | None:
-        row = self._by_id(execution_id, PAGE_BYTES)
-        return row and self._sighting(row)
+    def summary(self, id: int) -> ExecutionSummary | None:
+        row = self._by_id(id, PAGE_BYTES)
+        return row and self._summary(row)
 
-    def execution(self, execution_id: int, limit: int) -> Any:
+    def execution(self, id: int, limit: int) -> Any:
         """With its data, or None if n8n answers that it has none."""
-        row = self._by_id(execution_id, limit, includeData="true")
+        row = self._by_id(id, limit, includeData="true")
         if dig(row, "dataTooLargeToDisplay") and (row.get("jsonSizeBytes") or 0) <= limit:
-            return self._by_id(execution_id, limit, includeData="true", ignoreDataSizeLimit="true")
+            return self._by_id(id, limit, includeData="true", ignoreDataSizeLimit="true")
         return row
 
-    def check(self) -> None:
-        """Raises if n8n as a whole is failing. That tells its faults from one execution's."""
-        self._list("executions", PAUSES, limit=1)
+    def check(self) -> bool:
+        """Raises if n8n as a whole is failing, which tells its faults from one execution's.
+
+        Returns whether it lists any execution.
+        """
+        return bool(self._list("executions", PAUSES, limit=1)[0])
 
     def workflows(self) -> Iterator[list[Any]]:
         cursors: list[str | None] = [None]
@@ -113,9 +126,9 @@ class N8n:
             text = text.replace(secret, "[redacted]")
         return "".join(char if char.isprintable() else " " for char in text)
 
-    def _sighting(self, row: Any) -> Sighting:
+    def _summary(self, row: Any) -> ExecutionSummary:
         try:
-            return Sighting.of(row)
+            return ExecutionSummary.of(row)
         except (LookupError, TypeError, ValueError, AttributeError):
             raise Unanswered("it answered with something that is not an execution") from None
 
@@ -129,10 +142,10 @@ class N8n:
             raise Unanswered("it answered 200 without a list of data. Check the URL")
         return body["data"], body.get("nextCursor") or None
 
-    def _by_id(self, execution_id: int, limit: int, **query: str) -> Any:
-        row = self._get(f"executions/{execution_id}", query, limit, (0.02,))
-        if row is not None and self._sighting(row).id != execution_id:
-            raise Unanswered(f"it answered for {execution_id} with another execution")
+    def _by_id(self, id: int, limit: int, **query: str) -> Any:
+        row = self._get(f"executions/{id}", query, limit, (0.02,))
+        if row is not None and self._summary(row).id != id:
+            raise Unanswered(f"it answered for {id} with another execution")
         return row
 
     def _get(self, path: str, query: dict[str, Any], limit: int, pauses: Sequence[float]) -> Any:
@@ -146,19 +159,26 @@ class N8n:
         }
         faults, throttles = iter(pauses), iter(PAUSES)
         while True:
+            self._wait_if_throttled()
             self.requests += 1
             try:
                 reply = self.http.send(url, headers, limit)
                 if reply.status != 429:
                     return self._read(reply, limit)
-                pause = max(next(throttles, math.inf), _retry_after(reply))
-                if pause > self.http.timeout:
-                    raise Throttled("it limits our requests (429). The next tick will go on")
+                pause = max(next(throttles, math.inf), reply.retry_after or 0)
+                self._throttled_until = Deadline.after(pause)
             except Broken:
                 pause = next(faults, math.inf)
                 if pause == math.inf:
                     raise
-            self.http.pause(pause)
+                self.http.pause(pause)
+
+    def _wait_if_throttled(self) -> None:
+        """The wait is kept here, so that it also holds for a tick that gave way and starts anew."""
+        seconds = self._throttled_until.seconds_left
+        if seconds > min(self.http.deadline.seconds_left, LONGEST_WAIT):
+            raise Throttled("it limits our requests (429). The next tick will go on")
+        self.http.pause(seconds)
 
     def _read(self, reply: Reply, limit: int) -> Any:
         status = reply.status
@@ -193,9 +213,15 @@ class N8n:
         raise fault(f"it answered {status}" + (f" ({message})" if message else ""))
 
 
-def _retry_after(reply: Reply) -> float:
-    value = reply.headers.get("Retry-After", "").strip()
-    if value.isdecimal():
-        return float(value)
-    date = parsedate_tz(value)
-    return mktime_tz(date) - time.time() if date else 0
+def _cursor_at(newest: int, count: int) -> str:
+    """The cursor's shape is no promise of n8n's, so callers check what they get."""
+    position = {"lastId": str(newest + 1), "limit": count}
+    return base64.b64encode(json.dumps(position).encode()).decode()
+
+
+def _unsupported(row: Any) -> tuple[str, str] | None:
+    """The id and workflow of an execution whose id is no number, as with n8n's opt-in engine."""
+    id, workflow_id = dig(row, "id"), dig(row, "workflowId")
+    if isinstance(id, str) and workflow_id and execution_id(id) is None:
+        return id[:100], str(workflow_id)[:100]
+    return None

@@ -1,9 +1,13 @@
 """The items of an execution's node runs, and which upstream item each came from."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from ..json_tree import dig
+from ..json_tree import as_dict, as_list, dig
 
+# The objects in a payload or a definition whose keys are the names of nodes.
+BY_NODE_NAME = {"runData", "pinData", "connections", "waitingExecution", "waitingExecutionSource"}
+PLACEHOLDER = "isArtificialRecoveredEventItem"  # marks the items that crash recovery makes up
 ANY = -1  # in place of an item's index: whichever item of that output
 
 
@@ -18,37 +22,63 @@ class Untraceable(Exception):
     pass
 
 
+def has_failed(run: Any) -> bool:
+    """Also when its node continues on error, and so passes its input on as output."""
+    return bool(dig(run, "error")) or dig(run, "executionStatus") in ("error", "crashed")
+
+
 class Lineage:
-    def __init__(self, payload: dict[str, Any]) -> None:
-        self._runs = dig(payload, "data", "resultData", "runData")
+    """`definition` is the workflow as it ran. Its connections correct n8n's record of sources."""
+
+    def __init__(self, payload: Any, definition: Any = None) -> None:
+        self._runs = as_dict(dig(payload, "data", "resultData", "runData"))
+        self._connections = dig(definition, "connections")
         self._origins: dict[tuple[Item, str], frozenset[Item]] = {}
+        self._sources: dict[tuple[str, int], list[list[Item]]] = {}
+
+    def nodes(self) -> Iterable[str]:
+        return self._runs
 
     def runs(self, node: str) -> list[Any]:
-        return _list(dig(self._runs, node))
+        return as_list(self._runs.get(node))
+
+    def is_sub_node(self, node: str, run: int) -> bool:
+        """A model, a tool or the like. It has no input, and its source is its caller."""
+        record = dig(self._runs, node, run)
+        channels = as_dict(dig(record, "data") or dig(record, "inputOverride"))
+        return bool(channels) and "main" not in channels
 
     def outputs(self, node: str, run: int, output: int) -> list[Item]:
-        items = _list(dig(self._runs, node, run, "data", "main", output))
+        items = as_list(dig(self._channel(node, run), output))
         return [Item(node, run, output, index) for index in range(len(items))]
 
     def all_outputs(self, node: str, run: int) -> list[Item]:
-        outputs = range(len(_list(dig(self._runs, node, run, "data", "main"))))
+        outputs = range(len(self._channel(node, run)))
         return [item for output in outputs for item in self.outputs(node, run, output)]
+
+    def count_outputs(self, node: str, run: int) -> int:
+        return sum(len(as_list(items)) for items in self._channel(node, run))
 
     def in_order(self) -> list[tuple[str, int]]:
         """Every node run, earliest first."""
         runs = [
             ([_number(dig(run, name)) for name in ("startTime", "executionIndex")], node, number)
-            for node in (self._runs if isinstance(self._runs, dict) else ())
+            for node in self._runs
             for number, run in enumerate(self.runs(node))
         ]
         return [(node, number) for _, node, number in sorted(runs)]
 
     def inputs(self, node: str, run: int) -> list[Item]:
-        return [item for source in self._sources(node, run) for item in self.outputs(*source[:3])]
+        """For a sub-node, those of the node that called it."""
+        outputs = (source for each in self._sources_by_input(node, run) for source in each)
+        return [item for source in outputs for item in self.outputs(*source[:3])]
+
+    def is_input_settled(self, node: str, run: int) -> bool:
+        return all(len(each) <= 1 for each in self._sources_by_input(node, run))
 
     def entry(self, item: Item) -> Any:
         """What n8n keeps for the item: its json, binary and pairedItem."""
-        return dig(self._runs, item.node, item.run, "data", "main", item.output, item.item)
+        return dig(self._channel(item.node, item.run), item.output, item.item)
 
     def json(self, item: Item) -> Any:
         return dig(self.entry(item), "json")
@@ -61,6 +91,36 @@ class Lineage:
         if not origins:
             raise Untraceable(f'the item descends from no item of "{node}"')
         return next(iter(origins))
+
+    def ancestors(self, items: Iterable[Item]) -> set[Item]:
+        """These items, and all that they may descend from."""
+        found: set[Item] = set()
+        pending = list(items)
+        while pending:
+            if (item := pending.pop()) not in found:
+                found.add(item)
+                pending += self.parents(item)
+        return {item for item in found if item.item != ANY}
+
+    def parents(self, item: Item) -> list[Item]:
+        if item.item == ANY:
+            return self.outputs(*item[:3])
+        sources = self._sources_by_input(item.node, item.run)
+        if not (pairs := self._pairs(item)):  # n8n does not say, so it could be any
+            return [s for each in sources for s in each if self.entry(s._replace(item=0))]
+        parents = []
+        for pair in pairs:
+            index = pair if isinstance(pair, int) else dig(pair, "item")
+            overwritten = _source_of(dig(pair, "sourceOverwrite"))
+            candidates = [overwritten] if overwritten else dig(sources, dig(pair, "input") or 0)
+            if isinstance(index, int) and index >= 0:
+                parents += [source._replace(item=index) for source in as_list(candidates)]
+        return parents
+
+    def _channel(self, node: str, run: int) -> list[Any]:
+        """The run's outputs: under `main`, or for a sub-node under `ai_tool` or the like."""
+        data = as_dict(dig(self._runs, node, run, "data"))
+        return as_list(data.get("main") or next(iter(data.values()), None))
 
     def _trace(self, start: Item, node: str) -> frozenset[Item]:
         """Depth first, without recursion, because a loop makes a chain of thousands."""
@@ -83,38 +143,58 @@ class Lineage:
                     pending += [(item, parents), *((parent, None) for parent in parents)]
         return origins[start, node]
 
-    def parents(self, item: Item) -> list[Item]:
-        if item.item == ANY:
-            return self.outputs(*item[:3])
-        if not (pairs := self._pairs(item)):
-            return self._sources(item.node, item.run)  # n8n does not say, so it could be any
-        sources = dig(self._runs, item.node, item.run, "source")
-        parents = []
-        for pair in pairs:
-            source = dig(pair, "sourceOverwrite") or dig(sources, dig(pair, "input") or 0)
-            parents.append(_item_of(source, pair if isinstance(pair, int) else dig(pair, "item")))
-        return [parent for parent in parents if parent]
+    def _sources_by_input(self, node: str, run: int) -> list[list[Item]]:
+        """For each input of a run, the output that fed it, or several if that cannot be settled."""
+        if (node, run) not in self._sources:
+            self._sources[node, run] = []  # in case sub-nodes name each other
+            recorded = [_source_of(s) for s in as_list(dig(self._runs, node, run, "source"))]
+            if not self.is_sub_node(node, run):
+                self._sources[node, run] = [
+                    self._checked(s, node, run) if s else [] for s in recorded
+                ]
+            elif recorded and recorded[0]:
+                self._sources[node, run] = self._sources_by_input(*recorded[0][:2])
+        return self._sources[node, run]
 
-    def _sources(self, node: str, run: int) -> list[Item]:
-        sources = (_item_of(source, ANY) for source in _list(dig(self._runs, node, run, "source")))
-        return [source for source in sources if source and self.entry(source._replace(item=0))]
+    def _checked(self, source: Item, node: str, run: int) -> list[Item]:
+        """An AI Agent that has called a tool records output 0 as its source, whichever fed it."""
+        connected = [
+            source._replace(output=output)
+            for output, targets in enumerate(as_list(dig(self._connections, source.node, "main")))
+            if any(dig(target, "node") == node for target in as_list(targets))
+        ]
+        was_resumed = dig(self._runs, node, run, "metadata", "nodeWasResumed")
+        if not connected or (source in connected and not (was_resumed and source.output == 0)):
+            return [source]
+        return [each for each in connected if self.entry(each._replace(item=0))]
 
     def _pairs(self, item: Item) -> list[Any]:
-        paired = None if item.item == ANY else dig(self.entry(item), "pairedItem")
+        if item.item == ANY:
+            return []
+        if self.is_sub_node(item.node, item.run):
+            return self._tool_pairs(item)
+        paired = dig(self.entry(item), "pairedItem")
         return paired if isinstance(paired, list) else [] if paired is None else [paired]
 
+    def _tool_pairs(self, item: Item) -> list[Any]:
+        """A tool's own pairedItem is always 0. The agent notes for which of its items it called."""
+        caller = _source_of(dig(self._runs, item.node, item.run, "source", 0))
+        record = dig(self._runs, caller.node, caller.run) if caller else None
+        indexes = (
+            dig(action, "action", "metadata", "itemIndex")
+            for action in as_list(dig(record, "metadata", "subNodeExecutionData", "actions"))
+            if (dig(action, "nodeName"), dig(action, "runIndex")) == (item.node, item.run)
+        )
+        return [index for index in indexes if isinstance(index, int)]
 
-def _item_of(source: Any, index: Any) -> Item | None:
+
+def _source_of(source: Any) -> Item | None:
     node = dig(source, "previousNode")
     run, output = dig(source, "previousNodeRun") or 0, dig(source, "previousNodeOutput") or 0
-    if isinstance(node, str) and all(isinstance(n, int) for n in (run, output, index)):
-        return Item(node, run, output, index)
+    if isinstance(node, str) and isinstance(run, int) and isinstance(output, int):
+        return Item(node, run, output, ANY)
     return None
 
 
 def _number(value: Any) -> float:
     return value if isinstance(value, int | float) else 0
-
-
-def _list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else []

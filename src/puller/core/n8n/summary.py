@@ -10,16 +10,17 @@ Phase = Literal["active", "waiting", "ended"]
 
 
 @dataclass(frozen=True)
-class Sighting:
+class ExecutionSummary:
     id: int
     workflow_id: str
     status: str
     mode: str | None = None
     retry_of: int | None = None
-    retried: bool = False  # with success
+    retry_success_id: int | None = None
     started_at: str | None = None
     stopped_at: str | None = None
     wait_till: str | None = None
+    status_is_guessed: bool = False
     # Of one that is in our queue:
     attempts: int = 0
     due: bool = True
@@ -34,24 +35,30 @@ class Sighting:
         return "active"
 
     @classmethod
-    def of(cls, row: dict[str, Any]) -> "Sighting":
+    def of(cls, row: dict[str, Any]) -> "ExecutionSummary":
         """Raises KeyError, TypeError or ValueError if the row is not an execution."""
-        if not 0 < int(row["id"]) < 2**62:
-            raise ValueError(row["id"])
+        if (id := execution_id(row["id"])) is None:
+            raise ValueError("its id is no number")
         return cls(
-            id=int(row["id"]),
+            id=id,
             workflow_id=str(row.get("workflowId") or ""),
             status=_status(row),
             mode=row.get("mode"),
-            retry_of=int(row["retryOf"]) if row.get("retryOf") else None,
-            retried=bool(row.get("retrySuccessId")),
+            retry_of=execution_id(row.get("retryOf")),
+            retry_success_id=execution_id(row.get("retrySuccessId")),
             started_at=_time(row.get("startedAt")),
             stopped_at=_time(row.get("stoppedAt")),
             wait_till=_time(row.get("waitTill")),
+            status_is_guessed=row.get("status") is None,
         )
 
     def as_row(self) -> dict[str, Any]:
         return {**vars(self), "phase": self.phase}
+
+
+def execution_id(value: Any) -> int | None:
+    text = str(value)
+    return int(text) if text.isdecimal() and len(text) <= 18 and int(text) > 0 else None
 
 
 def _status(row: dict[str, Any]) -> str:

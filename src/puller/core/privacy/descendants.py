@@ -1,27 +1,31 @@
-"""What is left of a person in a payload once their keys are gone, and still tells of them."""
+"""What is left of a person in a payload once their keys are gone: their name, and what later nodes
+made of their item."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..json_tree import dig
+from ..json_tree import dig, walk
 from ..n8n.lineage import Item, Lineage
-from .mentions import ERASED
+from .blanks import ERASED, blank_item, is_blank
 
-NAME_FIELD = re.compile(r"(full|lead|contact|customer|first|last|sur)?[ _-]?name", re.I)
+NAME_FIELD = re.compile(
+    r"(?:q\d+_)?(?:(full|lead|contact|customer|caller|first|last|sur)?[ _-]?name|(first|last))",
+    re.I,
+)
 
 
-def full_names(record: dict[str, Any]) -> set[str]:
+def full_names(fields: dict[str, Any]) -> set[str]:
     """One word is too likely to be somebody else's name as well."""
     names = {
-        (match[1] or "").lower(): value.strip()
-        for key, value in record.items()
+        (match[1] or match[2] or "").lower(): value.strip()
+        for key, value in fields.items()
         if type(value) is str and (match := NAME_FIELD.fullmatch(key))
     }
     last = names.pop("last", None) or names.pop("sur", "")
     joined = f"{names.pop('first', '')} {last}".strip()
-    return {name for name in (joined, *names.values()) if " " in name}
+    return {name for name in (joined, *names.values()) if " " in name and len(name) < 100}
 
 
 def blank_names(names: set[str], places: list[tuple[Any, Any]]) -> None:
@@ -33,44 +37,39 @@ def blank_names(names: set[str], places: list[tuple[Any, Any]]) -> None:
                 node[key] = pattern.sub(ERASED, node[key])
 
 
-def blank_descendants(payload: Any, has_others: Callable[[Any], bool]) -> None:
-    """What a node made of the person's item alone, such as a lookup's answer, is theirs too."""
-    lineage = Lineage(payload)
-    blanked = []
+def blank_descendants(
+    payload: Any, lineage: Lineage, has_others: Callable[[Any], bool], blanked: list[Any]
+) -> None:
+    """What a node made of the person's item alone, such as a lookup's answer, is theirs too.
+
+    `blanked` has the former content of items that were blanked before.
+    """
     for item, parent in _only_children(lineage):
         entry = lineage.entry(item)
-        if lineage.json(parent) == {ERASED: True} and type(entry) is dict and not has_others(entry):
+        if is_blank(lineage.json(parent)) and type(entry) is dict and not has_others(entry):
             blanked.append(entry.get("json"))
-            _blank(entry)
+            blank_item(entry)
+            for given in _entries(dig(lineage.runs(item.node), item.run, "inputOverride")):
+                blank_item(given)  # the prompt of a model, or the input of a tool
     # A loop, and a node that has yet to run, hold second copies of items.
     for entry in _entries(dig(payload, "data", "executionData")):
         if entry["json"] in blanked:
-            _blank(entry)
+            blank_item(entry)
 
 
 def _only_children(lineage: Lineage) -> Iterator[tuple[Item, Item]]:
     """Each item that a node made one for one, with its parent. Earlier ones come first."""
     for node, run in lineage.in_order():
         items = lineage.all_outputs(node, run)
-        if len(items) == 1 and len(lineage.inputs(node, run)) > 1:
-            continue  # n8n may pair a summary of many items with the first of them
         parents_of = {item: tuple(lineage.parents(item)) for item in items}
         children = Counter(parents_of.values())
+        inputs = lineage.inputs(node, run)
+        if len(items) == 1 and len(inputs) > 1 and not lineage.is_sub_node(node, run):
+            continue  # n8n may pair a summary of many items with the first of them
         for item, parents in parents_of.items():
             if len(parents) == children[parents] == 1:
-                yield item, parents[0]
+                yield item, inputs[0] if len(inputs) == 1 else parents[0]
 
 
-def _entries(tree: Any) -> Iterator[dict[str, Any]]:
-    pending = [tree]
-    while pending:
-        node = pending.pop()
-        if type(node) is dict and "json" in node:
-            yield node
-        elif type(node) in (dict, list):
-            pending += node.values() if type(node) is dict else node
-
-
-def _blank(entry: dict[str, Any]) -> None:
-    entry["json"] = {ERASED: True}
-    entry.pop("binary", None)
+def _entries(tree: Any) -> list[dict[str, Any]]:
+    return [node for node in walk(tree) if type(node) is dict and "json" in node]

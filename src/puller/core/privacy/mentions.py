@@ -1,103 +1,53 @@
-"""Recognise erased people in text, from nothing but salted hashes of their keys.
+"""The emails, phones and ids in a text, each as the term under which it is indexed and erased.
 
-A hash cannot be searched for, so all that looks like a key is picked out, hashed and looked up.
+    e:ADDRESS   an email
+    +DIGITS     a phone that is written with its country code
+    n:DIGITS    any other number, without leading zeros
+    i:ID        an id: five or more characters, among them a digit
+
+A hash cannot be searched for, so erasure too picks out all that looks like a key, and looks it up.
 """
 
-import hashlib
 import html
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from enum import Enum
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from .. import values
+from .. import keys
 
-ERASED = "[erased]"
-
-LOCAL = r"[\w\u0300-\u036f.+'-]"
-EMAIL = re.compile(rf"(?<!{LOCAL}){LOCAL}{{1,64}}+@[\w-]+(?:\.[\w-]+)*")
-PHONE = re.compile(r"\+?\(?\d(?:[ ().\u00a0\u2010-\u2013-]{0,3}\d){6,}")
-WORD = re.compile(r"\w[\w.-]*\w|\w")
+EMAIL = re.compile(rf"(?<!{keys.LOCAL_PART}){keys.LOCAL_PART}++@[\w-]++(?:\.[\w-]+)*")
+FILE_ENDING = re.compile(
+    r"\.(pdf|json|csv|txt|html?|xml|docx?|xlsx?|png|jpe?g|gif|vcf|eml|zip|mp3|wav)$"
+)
+NUMBER = re.compile(
+    r"(?:\+ ?|(?<![^\W_]))\(?\+?\d(?:[ ().\u00a0\u2010-\u2015-]{0,3}\d){6,}+(?![^\W_xe])"
+)
+TOKEN = re.compile(r"(?<![\w-])(?=[\w-]{0,200}?\d)[\w-]{5,200}+(?![\w-])", re.ASCII)
+UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+TIME = r"(?<![\w-])\d{4}-[01]\d-[0-3]\d(?:[T ]\d\d:\d\d[\d:.]*(?:Z|[+-]\d\d:?\d\d)?|(?![\w-]))"
+NOT_A_PHONE = re.compile(rf"({UUID})|{TIME}")
+AREA_CODE_AND_SLASH = re.compile(r"((?:(?<![\w/])0|\+\d{1,3} ?(?:\(0\) ?)?)\d{1,4} ?)/(?= ?\d{3})")
+HAS_DIGIT = re.compile(r"\d")
 ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|[nrt])")
 UNSTORABLE = re.compile("[\0\ud800-\udfff]")
-NATIONAL_DIGITS = 10  # a phone is known by its last ten, so that a country code changes nothing
+
+
+class Certainty(Enum):
+    SURE = "written as what it is"
+    BARE = "digits alone, which may as well be an order's number"
+    PARTIAL = "the end of a longer address, as in lead-ADDRESS, which may also be a stranger's"
 
 
 class Mention(NamedTuple):
     start: int
     end: int
-    kind: str  # email, phone or text
-    erased: bool  # or else it is somebody else
-
-
-class Tombstones:
-    """`fingerprints` gives, for the hash of each erased key, how many words a text key has."""
-
-    def __init__(self, salt: str, fingerprints: dict[str, int]) -> None:
-        self.salt = salt
-        self.fingerprints = fingerprints
-        self._lengths = set(fingerprints.values()) - {0}
-
-    @classmethod
-    def of(cls, salt: str, keys: Iterable[str]) -> "Tombstones":
-        forms = map(_canonical, keys)
-        return cls(
-            salt,
-            {_hash(salt, kind, text): len(text.split()) * (kind == "text") for kind, text in forms},
-        )
-
-    def knows(self, key: str) -> bool:
-        """Whether this lead key is an erased person's, in any spelling."""
-        return bool(self.fingerprints) and (
-            self._has(*_canonical(key)) or any(m.erased for m in self.emails(decode(key)))
-        )
-
-    def mentions(self, text: str, holds: str | None = None) -> list[Mention]:
-        """In decoded text. `holds` is the kind of key that its field is for, if any."""
-        if holds and text.strip():
-            key = (values.phone(text) or text) if holds == "phone" else text
-            if self._has(*_canonical(key)):
-                return [Mention(0, len(text), holds, True)]
-        found = [*self.emails(text), *self._phones(text, holds)]
-        if holds == "text" and text.strip():  # another key, even if it begins like an erased one
-            return found or [Mention(0, len(text), holds, False)]
-        for phrase in self._phrases(text):
-            # An unusual address is a text key, and its end looks like somebody else's email.
-            found = [m for m in found if not phrase.start <= m.start < m.end <= phrase.end]
-            found.append(phrase)
-        return found
-
-    def may_mention(self, text: str) -> bool:
-        """Whether `mentions` could find an erased person in this text, whatever its field."""
-        return self._has(*_canonical(text)) or any(m.erased for m in self.mentions(text, "phone"))
-
-    def emails(self, text: str) -> Iterator[Mention]:
-        for match in EMAIL.finditer(text) if "@" in text else ():
-            yield Mention(*match.span(), "email", self._has("email", _address(match[0])))
-
-    def _phones(self, text: str, holds: str | None) -> Iterator[Mention]:
-        """Dates and ids look like phones too, so it takes a reason to call one somebody else."""
-        numbers = [
-            (match, any(self._has("phone", digits) for digits in _readings(match[0])))
-            for match in PHONE.finditer(text)
-        ]
-        among_phones = any(erased for _, erased in numbers)
-        for match, erased in numbers:
-            likely = match[0].startswith("+") or (among_phones and is_full_phone(match[0]))
-            if erased or likely or holds == "phone":
-                yield Mention(*match.span(), "phone", erased)
-
-    def _phrases(self, text: str) -> Iterator[Mention]:
-        words = list(WORD.finditer(text)) if self._lengths else []
-        for length in self._lengths:
-            for first in range(len(words) - length + 1):
-                phrase = words[first : first + length]
-                if self._has("text", " ".join(word[0] for word in phrase).lower()):
-                    yield Mention(phrase[0].start(), phrase[-1].end(), "text", True)
-
-    def _has(self, kind: str, text: str) -> bool:
-        return _hash(self.salt, kind, text) in self.fingerprints
+    kind: keys.Kind
+    term: str
+    certainty: Certainty = Certainty.SURE
+    within: str = ""  # the longer address
 
 
 def decode(text: str) -> str:
@@ -108,40 +58,104 @@ def decode(text: str) -> str:
         text = ESCAPE.sub(lambda m: chr(int(m[1], 16)) if m[1] else " ", text).replace("\\'", "'")
     if "&" in text:
         text = html.unescape(text)
-    if not text.isascii():
-        text = unicodedata.normalize("NFC", text.translate(values.INVISIBLE))
+    if text.isascii() and "\0" not in text:
+        return text
+    text = unicodedata.normalize("NFC", text.translate(keys.INVISIBLE).replace("\u2019", "'"))
     return UNSTORABLE.sub("\ufffd", text)
 
 
-def is_full_phone(text: str) -> bool:
-    return bool(PHONE.fullmatch(text)) and len(values.phone(text) or "") >= NATIONAL_DIGITS
+def find_mentions(text: str) -> Iterator[Mention]:
+    """In decoded text. One stretch may be read in several ways."""
+    if "@" in text:
+        for match in EMAIL.finditer(text):
+            yield from _emails(match)
+    if len(text) < 5 or not HAS_DIGIT.search(text):
+        return
+    if "-" in text:
+        for match in NOT_A_PHONE.finditer(text):
+            if match[1]:
+                yield Mention(*match.span(), "id", f"i:{match[0]}")
+        text = NOT_A_PHONE.sub(lambda match: ";" * len(match[0]), text)
+    numbers = AREA_CODE_AND_SLASH.sub(r"\1 ", text) if "/" in text else text
+    for match in NUMBER.finditer(numbers):
+        yield from _phones(match)
+    for match in TOKEN.finditer(text):
+        yield from _ids(match)
 
 
-def _canonical(key: str) -> tuple[str, str]:
-    """A short number could be a price or a score, so it has a kind that no search of text finds."""
-    key = decode(key).strip()
-    if EMAIL.fullmatch(key):
-        return "email", _address(key)
-    if PHONE.fullmatch(key):
-        return "phone", (values.phone(key) or key)[-NATIONAL_DIGITS:]
-    if key.isdecimal():
-        return "number", key
-    return "text", (" ".join(WORD.findall(key)) or key).lower()
+def phone_term(number: str) -> str:
+    """`number` is digits, after a plus if it was written with its country code."""
+    return number if number.startswith("+") else f"n:{number.lstrip('0')}"
 
 
-def _address(text: str) -> str:
-    """Without the punctuation around it, or the doubled apostrophe of SQL."""
-    return text.lower().strip("'.-_").replace("''", "'")
+def _emails(match: re.Match[str]) -> Iterator[Mention]:
+    local, _, domain = match[0].lower().rpartition("@")
+    at = match.start() + match[0].rindex("@")
+    domain = domain.rstrip("_-")
+    without_ending = FILE_ENDING.sub("", domain) if domain.count(".") > 1 else domain
+    is_file_name = without_ending != domain
+    domains = {domain, re.sub(r"(\.[a-z]+)[_-].*", r"\1", without_ending)}
+
+    local = local[-100:]
+    # After these an address begins anew, as in /find?to=ADDRESS. After _ and - it may.
+    cuts = [
+        (0, False),
+        *((m.end(), m[0] in "_-") for m in re.finditer(r"[^\w.+'\u0300-\u036f]|_", local)),
+    ]
+    longer = ""
+    for cut, is_partial in cuts:
+        mailbox = local[cut:].lstrip("'.-_")
+        for each in domains if mailbox else ():
+            address = f"{mailbox}@{each}".replace("''", "'")
+            span = at - len(mailbox), at + 1 + len(each)
+            if is_partial and not is_file_name and f"{mailbox}@{domain}" != longer:
+                yield Mention(*span, "email", f"e:{address}", Certainty.PARTIAL, longer)
+            else:
+                yield Mention(*span, "email", f"e:{address}")
+        if not is_partial:
+            longer = f"{mailbox}@{domain}"
 
 
-def _readings(number: str) -> Iterator[str]:
-    """A phone may run together with a date, an id or another phone. Try each place it could end."""
-    digits = ""
-    for group in re.findall(r"\d+", number):
-        digits = (digits + group)[-NATIONAL_DIGITS:]
-        yield digits
-    yield from (values.phone(part) or "" for part in number.split() if PHONE.fullmatch(part))
+def _phones(match: re.Match[str]) -> Iterator[Mention]:
+    """A phone may run together with an id or another phone, with only a space between them."""
+    run = match[0]
+    if run.isdecimal():
+        if len(run) <= 17:
+            yield Mention(
+                *match.span(), "phone", phone_term(keys.written_number(run)), Certainty.BARE
+            )
+        return
+    chunks = list(re.finditer(r"\S+", run[:200]))
+    counts = [len(keys.digits_of(chunk[0])) for chunk in chunks]
+    for first, chunk in enumerate(chunks):
+        before = sum(counts[:first])
+        # What follows a country code, or the first part of a number, is no number of its own.
+        if first and before < 7 and (before <= 4 or run.startswith("+")):
+            continue
+        for last in range(first, len(chunks)):
+            digits = sum(counts[first : last + 1])
+            is_all = first == 0 and last == len(chunks) - 1
+            if digits <= 17 and digits >= (7 if is_all or first == last else 10):
+                if first and run.startswith("+") and before < 10:
+                    continue
+                part = run[chunk.start() : chunks[last].end()]
+                yield Mention(
+                    match.start() + chunk.start(),
+                    match.start() + chunks[last].end(),
+                    "phone",
+                    phone_term(keys.written_number(re.sub(r"^(\d+)\.0+$", r"\1", part))),
+                    Certainty.BARE if part.isdecimal() else Certainty.SURE,
+                )
 
 
-def _hash(salt: str, kind: str, text: str) -> str:
-    return hashlib.sha256(f"{salt} {kind} {text}".encode()).hexdigest()
+def _ids(match: re.Match[str]) -> Iterator[Mention]:
+    token = match[0].strip("_-")
+    start = match.start() + match[0].index(token[:1])
+    if token.isdecimal():
+        yield Mention(start, start + len(token), "id", f"i:{token}", Certainty.BARE)
+        return
+    yield Mention(start, start + len(token), "id", f"i:{token}")
+    # As in lead-ID. A shorter or all-digit part is too likely to be a coincidence.
+    for part in re.finditer(r"[A-Za-z0-9]{10,}", token):
+        if part[0] != token and not part[0].isdecimal() and not part[0].isalpha():
+            yield Mention(start + part.start(), start + part.end(), "id", f"i:{part[0]}")

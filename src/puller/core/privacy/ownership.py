@@ -1,96 +1,147 @@
-"""How much of an object or a list that mentions an erased person is theirs."""
+"""Whose a record is, going by its own keys, and whether a list is one person's or a batch."""
 
 import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Any
 
-from .mentions import is_full_phone
+from .. import keys
 
-EMAIL_FIELD = re.compile(r"mail", re.I)
-PHONE_FIELD = re.compile(r"phone|mobile|^tel(?![a-z])", re.I)
-# A record's own address or number, unlike referrer_email or buyer_phone.
-PLAIN_FIELD = re.compile(
-    r"(e[\W_]?)?mail([\W_]?address)?|((tele|cell[\W_]?)?phone|mobile|tel)([\W_]?number)?", re.I
+KeyFields = Mapping[str, frozenset[keys.Kind]]  # the names that rules read keys from, in lower case
+
+EMAIL_NAME = re.compile(r"mail", re.I)
+PHONE_NAME = re.compile(
+    r"phone|mobile|whatsapp|msisdn|(?<![a-z])(tel|cell|fax|wa.?id)(?![a-z])", re.I
 )
-# A form's answer, such as {"name": "email", "values": [...]}.
-LABELS = ("name", "key", "label", "question", "field")
-ANSWERS = {"value", "values", "answer"}
+# A record's own address or number, unlike referrer_email or buyer_phone.
+OWN_NAME = re.compile(
+    r"(q\d+|your|lead|contact|customer|user|work|home)?[\W_]?"
+    r"((e[\W_]?)?mail([\W_]?address)?|((tele|cell[\W_]?|mobile[\W_]?)?phone|mobile|tel)([\W_]?number)?)",
+    re.I,
+)
+PARTY_NAME = re.compile(r"from|to|cc|bcc|sender|recipients?|reply[\W_]?to|caller", re.I)
+# Under these, a number is not a phone.
+OTHER_NUMBER_NAME = re.compile(
+    r"order|invoice|ticket|sku|product|amount|price|total|account|tracking|serial|policy", re.I
+)
+# Wrappers around one value, as in "phone": {"full": ...}.
+WRAPPERS = {"value", "values", "full", "address", "emailAddress", "number", "text"}
+QUESTION_NAMES = ("name", "key", "label", "question", "field", "title")
+ANSWER_NAMES = {"value", "values", "answer"}
 
 
-@dataclass(slots=True)
-class Part:
-    """One field of an object, or one element of a list, and who is in it."""
+class Rank(IntEnum):
+    """How much a field says about whose its record is. The lowest decides."""
 
+    OWN_EMAIL = 0
+    OWN_PHONE = 1
+    OTHER_CONTACT = 2  # a party to a message, a referrer
+    OWN_ID = 3
+
+
+@dataclass(frozen=True)
+class Field:
     name: str = ""
-    holds: str | None = None  # the kind of key that a field of this name is for
-    plain: bool = False  # its name is a plain one, or one that a rule reads keys from
-    nested: bool = False
-    person: frozenset[str] = frozenset()  # the kinds of key by which it mentions the person
-    others: bool = False
+    kinds: frozenset[keys.Kind] = frozenset()  # of key that a field of this name is for
+    is_own: bool = False
+
+    @classmethod
+    def named(cls, name: str, key_fields: KeyFields) -> "Field":
+        if kinds := key_fields.get(name.lower()):
+            return cls(name, kinds, is_own=True)
+        if len(name) > 80 or "@" in name:
+            return cls(name)
+        if PARTY_NAME.fullmatch(name):
+            return cls(name, frozenset(("email", "phone")))
+        kind: keys.Kind | None = "phone" if PHONE_NAME.search(name) else None
+        kind = "email" if EMAIL_NAME.search(name) else kind
+        return cls(name, frozenset([kind] if kind else []), bool(OWN_NAME.fullmatch(name)))
+
+    def rank(self, kind: keys.Kind) -> Rank:
+        if kind == "id":
+            return Rank.OWN_ID
+        if not self.is_own:
+            return Rank.OTHER_CONTACT
+        return Rank.OWN_EMAIL if kind == "email" else Rank.OWN_PHONE
+
+    def keys_in(self, value: Any) -> Iterator[tuple[keys.Identifier, str]]:
+        """Each valid key in the value, with the text that it was read from."""
+        for leaf in _unwrapped(value) if self.kinds else ():
+            for kind in sorted(self.kinds, key=lambda kind: kind == "id"):
+                if key := keys.read(kind, leaf):
+                    yield key, keys.text(leaf)
+                    break
 
 
-def part_named(name: str, key_fields: dict[str, str]) -> Part:
-    if holds := key_fields.get(name.lower()):
-        return Part(name, holds, plain=True)
-    holds = "email" if EMAIL_FIELD.search(name) else "phone" if PHONE_FIELD.search(name) else None
-    return Part(name, holds, plain=bool(holds and PLAIN_FIELD.fullmatch(name)))
+def fields_of(
+    node: Any, around: Field, key_fields: KeyFields, question: str | None
+) -> dict[Any, Field]:
+    """The field that each value of an object or a list stands in.
+
+    `question` is the key under which this object has its question, if it is a form's answer.
+    """
+    if type(node) is list:
+        return dict.fromkeys(range(len(node)), around)
+    fields = {}
+    for name in node:
+        own = Field.named(name, key_fields)
+        if question is not None:
+            fields[name] = Field(name) if name == question else around if around.kinds else own
+        else:
+            fields[name] = around if around.kinds and name in WRAPPERS else own
+    return fields
 
 
-def label_of(node: Any) -> str | None:
-    """The question, if this is one of a form's answers."""
-    if type(node) is dict and ("field" in node or not ANSWERS.isdisjoint(node)):
-        return next((str(node[key]) for key in LABELS if node.get(key)), None)
+def question_key(elements: list[Any]) -> str | None:
+    """If this list is one person's answers to a form, the key under which each has its question."""
+    if not elements or any(type(element) is not dict for element in elements):
+        return None
+    contacts = [name for element in elements for name in element if OWN_NAME.fullmatch(name)]
+    if len(contacts) > len(set(contacts)):
+        return None  # several rows have an email, so they are several people
+    for name in elements[0]:
+        labels = [str(element.get(name) or "") for element in elements]
+        if all(labels) and len(set(labels)) == len(labels):
+            names_a_contact = any(Field.named(label, {}).is_own for label in labels)
+            has_answers = name == "field" or all(not ANSWER_NAMES.isdisjoint(e) for e in elements)
+            if names_a_contact or (name in QUESTION_NAMES and has_answers):
+                return str(name)
     return None
 
 
-def is_form(elements: list[Any]) -> bool:
-    """One person's answers, as opposed to a batch of people."""
-    labels = {label_of(element) for element in elements}
-    if None in labels or len(labels) < len(elements):
-        return False
-    contacts = [key for element in elements for key in element if PLAIN_FIELD.fullmatch(key)]
-    return len(contacts) == len(set(contacts))
+def answer_in(element: dict[str, Any], question: str) -> list[Any]:
+    return [value for name, value in element.items() if name != question]
 
 
-def is_about_person(parts: dict[Any, Part]) -> bool | None:
-    """Whether a record's own key is the person's or somebody else's. None if it has no key."""
-    keys = [p for p in parts.values() if p.holds and not p.nested and (p.person or p.others)]
-    if any(key.holds == "text" and key.person for key in keys):
-        return True
-    # An id that we do not know says nothing against an email or a phone that we do.
-    if any(part.person - {"text"} for part in parts.values()):
-        keys = [key for key in keys if key.holds != "text"]
-    own = min(keys, key=lambda k: (not k.plain, k.holds != "email", len(k.name)), default=None)
-    return bool(own.person) if own else None
+def is_wrapper(value: Any) -> bool:
+    """Whether an object or a list only wraps a value, and is no record."""
+    if type(value) is list:
+        return all(type(each) not in (dict, list) or is_wrapper(each) for each in value[:10])
+    return type(value) is dict and not WRAPPERS.isdisjoint(value)
 
 
-def share_of_record(parts: dict[Any, Part]) -> list[Any] | None:
-    """The fields to blank, or None if the whole record is the person's."""
-    mentions = [key for key, part in parts.items() if part.person]
-    about_person = is_about_person(parts)
-    if about_person is False:
-        return mentions
-    # A stray address, such as an editor's, makes no second person. A nested record does.
-    shared = {key for key, p in parts.items() if p.others and (p.nested or p.person)}
-    if not shared:
-        return None
-    return [key for key in parts if key in mentions or (about_person and key not in shared)]
-
-
-def share_of_list(elements: list[Any], parts: dict[Any, Part]) -> list[Any] | None:
-    """The person's elements of a batch, or None if it is all theirs, as a row's cells are."""
-    mentions = [index for index, part in parts.items() if part.person]
-    if any(part.others for part in parts.values()):
-        return mentions
-    first, kinds = elements[mentions[0]], parts[mentions[0]].person
-    rest = (elements[index] for index, part in parts.items() if not part.person)
-    return mentions if any(_is_peer(element, first, kinds) for element in rest) else None
-
-
-def _is_peer(element: Any, persons: Any, kinds: frozenset[str]) -> bool:
-    """Whether an element could be somebody else, though it holds no key that we recognise."""
+def could_be_somebody_else(element: Any, persons: Any) -> bool:
+    """Of an element that stands in a list beside the person's, and holds no key that we know."""
     if type(element) is dict and type(persons) is dict:
         return not element.keys().isdisjoint(persons)
-    if type(element) is list or "text" in kinds:
+    if type(element) in (dict, list):
         return True
-    return "phone" in kinds and is_full_phone(str(element))
+    # Cells of a row differ in shape. In a list of numbers or ids they are alike.
+    return _shape(element) == _shape(persons)
+
+
+def _shape(value: Any) -> tuple[bool, bool, bool]:
+    text = str(value)
+    return "@" in text, len(keys.digits_of(text)) >= 7, bool(re.search(r"[^\W\d]", text))
+
+
+def _unwrapped(value: Any, depth: int = 4) -> Iterator[Any]:
+    if type(value) in (str, int, float):
+        yield value
+    elif depth and type(value) is list:
+        for each in value[:50]:
+            yield from _unwrapped(each, depth - 1)
+    elif depth and type(value) is dict:
+        for name in WRAPPERS.intersection(value):
+            yield from _unwrapped(value[name], depth - 1)

@@ -1,60 +1,131 @@
-"""A whole pull: every source in turn, a step at a time, and then alerts and housekeeping."""
+"""A whole pull: archive every source, then derive, then tell the outside world."""
 
-import math
 from collections.abc import Callable
 
 from ..alerts.send import send_alerts, send_heartbeat
+from ..clock import Deadline
 from ..database import Database, Steps
-from ..errors import PullerError
-from .source import Config, Pull
+from ..derive.runner import Runner
+from ..errors import PullerError, describe_unforeseen
+from ..privacy.current import CurrentEraser
+from ..store import alerts, cursors, privacy, pulls, rules, settings, sources
+from ..store.sources import Source
+from .budget import Budget
+from .source import SourcePull
 from .tick import Ticks
+from .turns import Turn, take_turns
 
-# Seconds that a request may take while other sources wait. A source that takes longer is set
-# aside until they are done, and then has more patience.
-PATIENCE = (2.0, 10.0)
+WAIT_FOR_DERIVERS = 1.0  # seconds. Whoever is at them then will finish our part too.
 
 
-def choose_sources(db: Database, only: str | None) -> list[str]:
-    names: list[str] = db.call("_source_names")
-    if not names:
+def choose_sources(db: Database, only: str | None) -> list[Source]:
+    known = sources.list_sources(db)
+    if not known:
         raise PullerError("There is no source yet. Add one: puller source add NAME --url URL")
-    if only is not None and only not in names:
-        raise PullerError(f'There is no source "{only}". There is: {", ".join(sorted(names))}.')
-    return names if only is None else [only]
+    chosen = [source for source in known if only in (None, source.name)]
+    if not chosen:
+        names = ", ".join(sorted(source.name for source in known))
+        raise PullerError(f'There is no source "{only}". There is: {names}.')
+    return chosen
 
 
-def pull_all(
-    db: Database, say: Callable[[str], None], only: str | None = None, catch_up: bool = False
-) -> Steps[None]:
-    """If a source failed, this raises after its last commit."""
-    config = Config(**db.call("_config"))
-    db.call("_mark_interrupted")
-    yield
-    pulls = [Pull(db, source, config) for source in choose_sources(db, only)]
-    budget = config.catch_up_budget if catch_up else 0
-    try:
-        yield from _interleave({pull: Ticks(pull, say).catch_up(budget) for pull in pulls})
-    finally:
-        for pull in pulls:
-            pull.close()
-
-    db.call("_tidy")
-    yield
-    yield from send_alerts(db, say)
-    if only is None and all(pull.tally.outcome == "ok" for pull in pulls):
-        send_heartbeat(db, say)
-    if errors := [pull.tally.error or "" for pull in pulls if pull.tally.outcome == "failed"]:
-        raise PullerError("\n".join(errors))
+def apply_dismissals(db: Database) -> Steps[None]:
+    while alerts.apply_dismissals(db):
+        yield
 
 
-def _interleave(work: dict[Pull, Steps[None]]) -> Steps[None]:
-    while work:
-        lane = min(pull.set_aside for pull in work)
-        rivals = [pull for pull in work if pull.set_aside == lane]
-        contested = len(rivals) > 1 and lane < len(PATIENCE)
-        for pull in rivals:
-            if pull.http:
-                pull.http.patience = PATIENCE[lane] if contested else math.inf
-            if next(work[pull], StopIteration) is StopIteration:
-                del work[pull]
+class Pull:
+    """`run` raises after its last commit, if anything failed."""
+
+    def __init__(
+        self,
+        db: Database,
+        say: Callable[[str], None],
+        only: str | None = None,
+        catch_up: bool = False,
+    ) -> None:
+        self.db = db
+        self.say = say
+        self.only = only
+        self.catch_up = catch_up
+        self.budget = Budget.plan(0, db.seconds_until_timeout())
+        self._pulls: list[SourcePull] = []
+        self._errors: list[str] = []
+        self._alerts_work = True
+
+    def run(self) -> Steps[None]:
+        chosen = choose_sources(self.db, self.only)
+        pulls.mark_interrupted(self.db, None)
+        yield
+        for part in (self._archive(chosen), self._derive(), self._clean_up(), self._send_alerts()):
+            yield from self._recording_errors(part)
+
+        failed = [pull.stats.error or "" for pull in self._pulls if pull.stats.outcome == "failed"]
+        if failed or self._errors:
+            raise PullerError("\n".join(failed + self._errors))
+        all_succeeded = all(pull.stats.outcome == "ok" for pull in self._pulls)
+        if self.only is None and all_succeeded and self._alerts_work:
+            send_heartbeat(self.db, self.say)
+
+    def _recording_errors(self, part: Steps[None]) -> Steps[None]:
+        """What goes wrong in one part is put on record, and the next part still runs."""
+        try:
+            yield from part
+        except Exception as error:
+            self._errors.append(f"The pull failed: {describe_unforeseen(error)}")
+            yield  # a failed statement may have spoiled the transaction
+            ids = [pull.stats.id for pull in self._pulls if pull.stats.id]
+            pulls.record_pull_error(self.db, ids=ids, error=self._errors[-1])
+        yield
+
+    def _archive(self, chosen: list[Source]) -> Steps[None]:
+        config = settings.get_config(self.db)
+        seconds = config.catch_up_budget if self.catch_up else 0
+        budget = self.budget = Budget.plan(seconds, self.db.seconds_until_timeout())
+        eraser = CurrentEraser(self.db)
+        turns = []
+        for source in chosen:
+            pull = SourcePull(self.db, source.name, config, budget.requests, eraser)
+            ticks = Ticks(pull, self.say, budget.sources, repeat_until=Deadline.after(seconds))
+            self._pulls.append(pull)
+            turns.append(Turn(source, ticks, ticks.catch_up()))
+        try:
+            yield from take_turns(turns, budget)
+        finally:
+            for pull in self._pulls:
+                pull.close()
+
+    def _derive(self) -> Steps[None]:
+        yield from apply_dismissals(self.db)
+        runner = Runner(self.db, self.budget.deriving, patience=WAIT_FOR_DERIVERS)
+        if runner.has_suspects():  # this process may not live to send them afterwards
+            yield from self._send_alerts()
+        yield from runner.run()
+        written = runner.registry.log.written
+        for pull in self._pulls:
+            if written[pull.source]:
+                pulls.add_events_written(self.db, pull.stats.id, count=written[pull.source])
+                self.say(f"{pull.source}: {written[pull.source]} lead events written")
+
+    def _clean_up(self) -> Steps[None]:
+        pulls.clean_up(self.db)
+        yield
+        has_expired = False
+        while not self.budget.deriving.has_passed and privacy.expire_payloads(self.db):
+            has_expired = True
             yield
+        while not self.budget.deriving.has_passed and cursors.try_to_derive(
+            self.db, "retired rules"
+        ):
+            if not rules.drop_retired_leads(self.db):
+                break
+            yield
+        if has_expired:  # they leave the search index
+            yield
+            yield from Runner(self.db, self.budget.deriving, patience=0).run()
+
+    def _send_alerts(self) -> Steps[None]:
+        yield from apply_dismissals(self.db)
+        yield
+        self._alerts_work = send_alerts(self.db, self.budget.alerts, self.say)
+        yield

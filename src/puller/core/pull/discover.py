@@ -4,141 +4,182 @@ The listing leaves out what is running, on 1.x also what is waiting, and an id c
 after a higher one. So each id that no listing shows is a hole, to be asked for by id.
 """
 
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from enum import Enum
 from itertools import islice
 
-from ..database import Steps
-from ..errors import KeyRefused, Rejected, Unanswered
-from ..json_tree import dig
-from ..n8n.client import N8n, Page, Throttled
-from ..n8n.summary import Sighting
-from .source import Pull
+from ..clock import NEVER
+from ..database import Row, Steps
+from ..errors import KeyRefused, OutOfTime, Rejected, Unanswered
+from ..json_tree import as_list, dig
+from ..n8n.client import N8n, Page
+from ..n8n.summary import ExecutionSummary
+from ..store import listing, queue, sources
+from .source import SourcePull
 
 PAGES_PER_TICK = 200  # for the head of the listing, and again for the sweep
+PAGES_OF_RECENT_FAILURES = 20
 LOOK_AHEAD = 2  # absent ids past the newest before we stop asking
 LOOK_AHEAD_IN_SWEEP = 10
 FINDS_PER_MISS = 5  # a probe that finds an execution costs a fifth of the budget of one that fails
 IDS_PER_STEP = 50
 
 
-@dataclass
+class Stage(Enum):
+    TO_LIST = "no tick of this pull has finished its listing"
+    TO_GO_ON = "listed, and another tick would find more"
+    DONE = "later ticks of this pull work from the queue"
+
+
 class Discovery:
-    pull: Pull
-    in_time: Callable[[], bool] = lambda: True
-    unfinished: bool = False  # another tick would find more
-    listed: bool = False
-    done: bool = False
-    top: int = 0
+    def __init__(self, pull: SourcePull) -> None:
+        self.pull = pull
+        self.db = pull.db
+        self.source = pull.source
+        self.deadline = NEVER  # after it, nothing new is started
+        self.stage = Stage.TO_LIST
+        self.highest_listed_id = 0
 
     @property
     def n8n(self) -> N8n:
         return self.pull.n8n
 
     def run(self) -> Steps[None]:
-        self.unfinished = self.done = False
-        if self.listed:
-            yield from self._sweep(None)
+        if self.stage is Stage.TO_LIST:
+            has_more = yield from self._list()
+            self.stage = Stage.TO_GO_ON
         else:
-            yield from self._list()
-            self.listed = True
+            has_more = yield from self._sweep(None)
         budget = self.pull.config.probe_budget
-        yield from self.recheck_open(budget, spare=budget // 10 + 1)
-        yield from self.probe_holes(budget)
-        self.done = True
+        has_more |= yield from self.recheck_open(budget, not_due=budget // 10 + 1)
+        has_more |= yield from self.probe_holes(budget)
+        yield from self.check_retries(budget)
+        self.stage = Stage.TO_GO_ON if has_more else Stage.DONE
 
-    def _list(self) -> Steps[None]:
-        before = self.pull.call("_bearings")
+    def _list(self) -> Steps[bool]:
+        """Returns whether the sweep has further to go."""
+        before = listing.get_listing_position(self.db, self.source)
         # In this order, an execution that ends between the two listings is in the second.
         yield from self.list_running()
-        last_page = yield from self._list_head(before["floor"])
+        last_page = yield from self._list_head(before.list_down_to)
         # The newest execution that we hold would be on that page, had n8n not pruned it.
-        ids = {sighting.id for sighting in last_page.sightings}
-        overtaken = before["watermark"] in range(last_page.lowest, last_page.below or self.top)
-        overtaken &= before["watermark"] not in ids | {0}
-        yield from self._sweep(last_page)
+        passed = range(last_page.lowest, last_page.below or self.highest_listed_id)
+        shown = {summary.id for summary in last_page.summaries}
+        pruned_past_us = before.watermark in passed and before.watermark not in shown | {0}
+        sweep_has_more = yield from self._sweep(last_page)
+        if not before.sweep_is_due:
+            yield from self._list_recent_failures(below=last_page.lowest)
 
         # Meanwhile a backfill may have raised the watermark, or a restore have reset it.
-        after = self.pull.call("_bearings")
-        shrunk = self.top < min(before["watermark"], after["watermark"])
-        reach = LOOK_AHEAD_IN_SWEEP if before["sweep_due"] else LOOK_AHEAD
-        yield from self.look_ahead(self.top if shrunk else after["mark"], reach)
-        self.pull.call("_listed", self.pull.tally.id, shrunk, overtaken)
+        after = listing.get_listing_position(self.db, self.source)
+        has_shrunk = self.highest_listed_id < min(before.watermark, after.watermark)
+        yield from self.look_ahead(
+            self.highest_listed_id if has_shrunk else after.highest_seen_id,
+            LOOK_AHEAD_IN_SWEEP if before.sweep_is_due else LOOK_AHEAD,
+        )
+        listing.finish_listing(
+            self.db,
+            self.source,
+            tick=self.pull.stats.id,
+            has_shrunk=has_shrunk,
+            pruned_past_us=pruned_past_us,
+        )
         yield
-        if before["sweep_due"]:
+        if before.sweep_is_due:
             yield from self.list_workflows()
+        return sweep_has_more
 
     def list_running(self) -> Steps[None]:
         """Older servers reject the filter, or ignore it. The probes then find what runs."""
         with suppress(Rejected):
             for page in islice(self.n8n.pages(status="running"), PAGES_PER_TICK):
-                if page.sightings:
-                    self.see(page.sightings)
+                if page.summaries:
+                    self.record(page.summaries)
                     yield
-                if any(sighting.status != "running" for sighting in page.sightings):
+                if any(summary.status != "running" for summary in page.summaries):
                     break
 
-    def see_page(self, page: Page) -> list[int]:
-        return self.see(page.sightings, page.lowest, page.below)
+    def record_page(self, page: Page) -> list[int]:
+        if page.unsupported:
+            listing.record_unsupported(self.db, self.source, workflows_by_id=page.unsupported)
+        return self.record(page.summaries, passed=(page.lowest, page.below))
 
-    def see(self, sightings: list[Sighting], *passed: int | None) -> list[int]:
-        self.top = max([self.top, *(sighting.id for sighting in sightings)])
-        return self.pull.see(sightings, *passed)
+    def record(
+        self, summaries: list[ExecutionSummary], passed: tuple[int, int | None] | None = None
+    ) -> list[int]:
+        self.highest_listed_id = max([self.highest_listed_id, *(s.id for s in summaries)])
+        return self.pull.record_listing(summaries, passed)
 
-    def _list_head(self, floor: int) -> Steps[Page]:
-        """List down to the floor, and on while rows are news, as they are after a restore."""
+    def _list_head(self, list_down_to: int) -> Steps[Page]:
+        """It goes on while rows are news, as they are after a restore. Returns the last page."""
         for number, page in enumerate(self.n8n.pages(), 1):
-            news = self.see_page(page)
+            news = self.record_page(page)
             yield
-            if page.lowest <= floor and page.lowest not in news:
+            if page.lowest <= list_down_to and page.lowest not in news:
                 break
-            if number == PAGES_PER_TICK or not self.in_time():
-                self.pull.call("_swept", page.cursor, page.lowest)
+            if number == PAGES_PER_TICK or self.deadline.has_passed:
+                self._record_sweep(page)
                 yield
                 break
         return page
 
-    def _sweep(self, head: Page | None) -> Steps[None]:
-        """The backstop: list all that n8n holds, hourly, in pieces that resume."""
-        bearings = self.pull.call("_bearings")
-        cursor, below = bearings["sweep_cursor"], bearings["sweep_below"]
-        if not bearings["sweep_due"]:
-            return
+    def _list_recent_failures(self, below: int) -> Steps[None]:
+        """In queue mode, an execution that has crashed or failed can still become a success."""
+        ids = listing.get_recent_failures(self.db, self.source, below=below) if below else []
+        with suppress(Rejected):  # the sweep will see them
+            for _ in range(PAGES_OF_RECENT_FAILURES):
+                if not ids or self.deadline.has_passed:
+                    break
+                page = self.n8n.page_from(ids[0])
+                self.record(page.summaries)
+                yield
+                ids = [id for id in ids[1:] if id < page.lowest]
+
+    def _sweep(self, head: Page | None) -> Steps[bool]:
+        """The backstop: list all that n8n holds, hourly, in pieces that resume.
+
+        Returns whether it has further to go.
+        """
+        position = listing.get_listing_position(self.db, self.source)
+        cursor, below = position.sweep_cursor, position.sweep_lowest_id
+        if not position.sweep_is_due:
+            return False
         if head and not (cursor and head.cursor):
             cursor, below = head.cursor, head.lowest
-            self.pull.call("_swept", cursor, below)
+            self._record_sweep(head)
             yield
         if not cursor:
-            return
+            return False
         try:
             for page in islice(self.n8n.pages(cursor, below), PAGES_PER_TICK):
-                self.see_page(page)
-                self.pull.call("_swept", page.cursor, page.lowest)
+                self.record_page(page)
+                self._record_sweep(page)
                 yield
-                self.unfinished = bool(page.cursor)
-                if not self.in_time():
+                if self.deadline.has_passed:
                     break
         except Rejected:
-            self.pull.call("_restart_sweep")  # an upgraded n8n may not know the old cursor
+            listing.restart_sweep(self.db, self.source)  # an upgraded n8n may not know the cursor
             raise
+        return bool(page.cursor)
+
+    def _record_sweep(self, page: Page) -> None:
+        listing.record_sweep(self.db, self.source, cursor=page.cursor, lowest_id=page.lowest)
 
     def look_ahead(self, newest: int, most_absent: int) -> Steps[None]:
         """On 1.x the newest executions may all be waiting, and then they leave no hole."""
-        found: list[Sighting] = []
+        found: list[ExecutionSummary] = []
         last = newest
-        for execution_id in range(newest + 1, newest + 1 + self.pull.config.probe_budget):
-            sighting = self._ask(execution_id)[0]
-            if sighting:
-                found.append(sighting)
-                last = execution_id
+        for id in range(newest + 1, newest + 1 + self.pull.config.probe_budget):
+            for summary in self._ask([id])[0]:
+                found.append(summary)
+                last = id
             # An ended one arrived after the listing, and will be in the next.
-            if execution_id - last >= most_absent or (sighting and sighting.phase == "ended"):
+            if id - last >= most_absent or (last == id and found[-1].phase == "ended"):
                 break
-            if not self.in_time():
+            if self.deadline.has_passed:
                 break
         if found:
-            self.see(found, newest, last)
+            self.record(found, passed=(newest, last))
             yield
 
     def list_workflows(self) -> Steps[None]:
@@ -146,66 +187,97 @@ class Discovery:
         ids: list[str] = []
         with suppress(KeyRefused, Unanswered):
             for rows in self.n8n.workflows():
-                outlines = {str(row["id"]): _outline(row) for row in rows if dig(row, "id")}
-                ids += outlines
-                self.pull.call("_list_workflows", outlines, None)
+                workflows = {
+                    str(row["id"]): _without_parameters(row) for row in rows if dig(row, "id")
+                }
+                ids += workflows
+                self.pull.record_workflows(workflows)
                 yield
-            self.pull.call("_list_workflows", {}, ids)
+            sources.deactivate_other_workflows(self.db, self.source, workflow_ids=ids)
             yield
 
-    def recheck_open(self, budget: int, spare: int) -> Steps[None]:
-        ids = self.pull.call("_open_to_recheck", self.pull.first_id, budget, spare)
-        progress = False
+    def recheck_open(self, budget: int, not_due: int) -> Steps[bool]:
+        """Ask for open ids that no listing showed. Returns whether more may be found."""
+        ids = queue.get_open_ids_to_recheck(
+            self.db, self.source, first_tick=self.pull.first_id, limit=budget, not_due=not_due
+        )
+        made_progress = False
         for start in range(0, len(ids), IDS_PER_STEP):
-            answers = {i: self._ask(i) for i in ids[start:][:IDS_PER_STEP] if self.in_time()}
-            found = [sighting for sighting, _ in answers.values() if sighting]
-            gone = [i for i, (_, absent) in answers.items() if absent]
-            self.pull.call("_rechecked", list(answers))
-            progress |= bool(self.see(found) or gone)
-            self.pull.call("_gone", gone)
+            if self.deadline.has_passed:
+                break
+            found, absent, asked = self._ask(ids[start:][:IDS_PER_STEP])
+            queue.mark_rechecked(self.db, self.source, ids=asked)
+            made_progress |= bool(self.record(found) or absent)
+            listing.mark_lost(self.db, self.source, ids=absent)
             yield
-        self.unfinished |= progress and len(ids) == budget
+        return made_progress and len(ids) == budget
 
-    def probe_holes(self, budget: int) -> Steps[None]:
-        """Ask for the ids in holes, newest first, until `budget` of them have been absent."""
+    def probe_holes(self, budget: int) -> Steps[bool]:
+        """Ask for the ids in holes, newest first, until `budget` of them have been absent.
+
+        Returns whether more may be found.
+        """
         left = budget * FINDS_PER_MISS
-        progress = False
-        for first, last in self.pull.call("_holes_to_probe", self.pull.first_id, budget):
-            barren = last - first >= budget
-            while last >= first and left >= FINDS_PER_MISS and self.in_time():
+        made_progress = False
+        holes = listing.get_holes_to_probe(
+            self.db, self.source, first_tick=self.pull.first_id, limit=budget
+        )
+        for first, last in holes:
+            state: listing.ProbeState = "too_wide" if last - first >= budget else "narrow"
+            while last >= first and left >= FINDS_PER_MISS and not self.deadline.has_passed:
                 ids = range(last, first - 1, -1)[: min(IDS_PER_STEP, left // FINDS_PER_MISS)]
-                answers = [self._ask(i)[0] for i in ids if i == last or self.in_time()]
-                lowest = last + 1 - len(answers)
-                found = [sighting for sighting in answers if sighting]
-                left -= len(found) + FINDS_PER_MISS * (len(answers) - len(found))
-                progress |= bool(found)
-                barren &= not found
+                found, _, asked = self._ask(list(ids))
+                left -= len(found) + FINDS_PER_MISS * (len(asked) - len(found))
                 if found:
-                    self.see(found)
-                rest_later = barren and left < FINDS_PER_MISS
-                self.pull.call("_probed", lowest, last, barren, rest_later)
+                    made_progress, state = True, "narrow"
+                    self.record(found)
+                elif state == "too_wide" and left < FINDS_PER_MISS:
+                    state = "gave_up"
+                listing.record_probe(
+                    self.db, self.source, first_id=asked[-1], last_id=last, state=state
+                )
                 yield
-                last = lowest - 1
-        self.unfinished |= progress and left < FINDS_PER_MISS
+                last = asked[-1] - 1
+        return made_progress and left < FINDS_PER_MISS
 
-    def _ask(self, execution_id: int) -> tuple[Sighting | None, bool]:
-        """The execution, and whether n8n said that there is none. One bad id stops nothing."""
-        try:
-            sighting = self.n8n.sighting(execution_id)
-        except Throttled:
-            raise
-        except Unanswered:
-            self.n8n.check()
-            return None, False
-        return sighting, sighting is None
+    def check_retries(self, budget: int) -> Steps[None]:
+        """Ask for the retries that n8n says have finished, and that we have not seen."""
+        ids = listing.get_retries_to_check(self.db, self.source, limit=min(budget, IDS_PER_STEP))
+        yield
+        if ids and not self.deadline.has_passed:
+            found, absent, _ = self._ask(ids)
+            self.record(found)
+            listing.record_unsaved_retries(self.db, self.source, ids=absent)
+            yield
+
+    def _ask(self, ids: list[int]) -> tuple[list[ExecutionSummary], list[int], list[int]]:
+        """Those that n8n has, those that it says it has not, and all that it had time to ask for.
+
+        It asks for one at least. One bad id stops nothing.
+        """
+        found, absent, asked = [], [], []
+        for id in ids:
+            asked.append(id)
+            try:
+                if summary := self.n8n.summary(id):
+                    found.append(summary)
+                else:
+                    absent.append(id)
+            except OutOfTime:
+                raise
+            except Unanswered:
+                self.n8n.check()
+            if self.deadline.has_passed:
+                break
+        return found, absent, asked
 
 
-def _outline(workflow: dict[str, object]) -> dict[str, object]:
-    """Without node parameters, which can hold credentials. The published version is what runs."""
-    nodes = dig(workflow, "activeVersion", "nodes") or workflow.get("nodes")
+def _without_parameters(workflow: Row) -> Row:
+    """Parameters can hold credentials. The published version is what runs."""
+    nodes = as_list(dig(workflow, "activeVersion", "nodes") or workflow.get("nodes"))
     return {
         "name": workflow.get("name"),
         "active": workflow.get("active") is True,
         "settings": workflow.get("settings"),
-        "nodes": [{"name": dig(node, "name")} for node in nodes] if isinstance(nodes, list) else [],
+        "nodes": [{"name": dig(node, "name"), "id": dig(node, "id")} for node in nodes],
     }

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ..n8n.summary import Sighting
+from ..n8n.summary import ExecutionSummary
 
 CAP = 60
 
@@ -16,14 +16,14 @@ class Plan:
     capped: bool  # more ended executions are due
 
 
-def plan_pull(sightings: Iterable[Sighting], watermark: int = 0, cap: int = CAP) -> Plan:
+def plan_pull(summaries: Iterable[ExecutionSummary], watermark: int = 0, cap: int = CAP) -> Plan:
     """Take the `cap` oldest executions that have ended and are due.
 
-    The watermark is no reason to skip an id: one below it may just have ended. Of two sightings of
-    one id, the ended one counts. Ids that have failed before and ids never tried can each claim
+    The watermark is no reason to skip an id: one below it may just have ended. Of two summaries
+    of one id, the ended one counts. Ids that have failed before and ids never tried can each claim
     half of the cap, so that neither starves the other.
     """
-    latest = {s.id: s for s in sorted(sightings, key=lambda s: (s.id, s.phase == "ended"))}
+    latest = {s.id: s for s in sorted(summaries, key=lambda s: (s.id, s.phase == "ended"))}
     due = [s for s in latest.values() if s.phase == "ended" and s.due]
     untried = [s.id for s in due if not s.attempts]
     failed = [s.id for s in sorted(due, key=lambda s: s.attempts) if s.attempts]

@@ -1,15 +1,13 @@
 """A fetched execution, made ready for the archive."""
 
-import hashlib
-import uuid
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from json import loads
 from typing import Any
 
+from ..clock import instant
 from ..errors import TooDeep
-from ..json_tree import dig, dump
-from ..n8n.summary import Sighting
+from ..json_tree import dig, digest, dump
+from ..n8n.summary import ExecutionSummary, execution_id
 from ..privacy.redact import Redactor
 
 # What both a listing and a GET by id give, and does not change later.
@@ -32,29 +30,34 @@ class Definition:
 
 @dataclass(frozen=True)
 class Record:
-    sighting: Sighting
+    summary: ExecutionSummary
     bytes: int = 0
     missing: str | None = None  # a reason of puller.gaps
     payload: dict[str, Any] | None = None
     text: str = "null"
     definition: Definition | None = None
+    erased_person_returned: bool = False
 
     def as_row(self) -> dict[str, Any]:
         node, message = error_of(self.payload)
         return {
-            **self.sighting.as_row(),
+            **self.summary.as_row(),
             "bytes": self.bytes,
             "missing": self.missing,
             "definition": self.definition and self.definition.digest,
             "error_node": node,
             "error_message": message,
+            "parent_id": execution_id(dig(self.payload, "data", "parentExecution", "executionId")),
+            "failed_child_id": failed_child_of(self.payload),
+            "has_runs": bool(dig(self.payload, "data", "resultData", "runData")),
+            "erased_person_returned": self.erased_person_returned,
             "first_run_at": self._first_run_at(),
         }
 
     def _first_run_at(self) -> str | None:
         """Crash recovery makes up node runs, so their times say nothing."""
         runs = dig(self.payload, "data", "resultData", "runData")
-        if self.sighting.status == "crashed" or not isinstance(runs, dict):
+        if self.summary.status == "crashed" or not isinstance(runs, dict):
             return None
         times = (dig(node_runs, 0, "startTime") for node_runs in runs.values())
         return instant(min((t for t in times if isinstance(t, int)), default=None))
@@ -67,27 +70,27 @@ class Recorder:
         self._latest: dict[str, tuple[Any, Definition]] = {}  # by workflow
 
     def record(self, row: dict[str, Any]) -> Record:
-        sighting = Sighting.of(row)
-        if sighting.phase == "active":
-            return Record(sighting)
+        summary = ExecutionSummary.of(row)
+        if summary.phase == "active":
+            return Record(summary)
         if row.get("dataTooLargeToDisplay"):
-            return Record(sighting, self.limit, "too_large")
+            return Record(summary, self.limit, "too_large")
         if not isinstance(row.get("data"), dict) or not row["data"]:
-            return Record(sighting, missing="withheld")
+            return Record(summary, missing="withheld")
 
         payload = {name: row.get(name) for name in KEPT}
         payload |= {name: row[name] for name in KEPT_IF_SET if row.get(name)}
-        payload |= {"status": sighting.status, "data": row["data"]}
+        payload |= {"status": summary.status, "data": row["data"]}
         try:
-            definition = self._definition(sighting.workflow_id, row.get("workflowData"))
+            definition = self._definition(summary.workflow_id, row.get("workflowData"))
             text = self._redactor.clean(payload, set(definition.secrets))
         except (TooDeep, RecursionError):
-            return Record(sighting, missing="too_deep")
+            return Record(summary, missing="too_deep")
         size = definition.bytes + (len(text) if text.isascii() else len(text.encode()))
         if size > self.limit:
-            return Record(sighting, self.limit, "too_large")
+            return Record(summary, self.limit, "too_large")
         missing = "redacted" if dig(row, "data", "redactionInfo", "isRedacted") else None
-        return Record(sighting, size, missing, payload, text, definition)
+        return Record(summary, size, missing, payload, text, definition)
 
     def _definition(self, workflow_id: str, workflow: Any) -> Definition:
         """Each execution repeats it, and comparing is much quicker than redacting it again."""
@@ -105,25 +108,22 @@ class Recorder:
         return definition
 
 
+def failed_child_of(payload: Any) -> int | None:
+    """The sub-execution whose error this execution has."""
+    child = dig(payload, "data", "resultData", "error", "executionId")
+    return execution_id(child) if child and str(child) != str(payload["id"]) else None
+
+
 def error_of(payload: Any) -> tuple[str | None, str | None]:
-    """The failing node and the message."""
+    """The failing node and the message. A sub-workflow's error names a node of that workflow."""
     result = dig(payload, "data", "resultData")
     node, message = dig(result, "error", "node", "name"), dig(result, "error", "message")
-    if node is None and dig(payload, "status") in ("error", "crashed"):
-        node = dig(result, "lastNodeExecuted")
+    if (node is None or failed_child_of(payload)) and dig(payload, "status") in (
+        "error",
+        "crashed",
+    ):
+        node = dig(result, "lastNodeExecuted") or node
     return (
         node if isinstance(node, str) else None,
         message[:10_000] if isinstance(message, str) else None,
     )
-
-
-def digest(text: str) -> str:
-    return str(uuid.UUID(bytes=hashlib.sha256(text.encode()).digest()[:16]))
-
-
-def instant(milliseconds: Any) -> str | None:
-    """One of n8n's epoch times as ISO 8601, or None if it is none."""
-    try:
-        return datetime.fromtimestamp(milliseconds / 1000, UTC).isoformat()
-    except (TypeError, ValueError, OverflowError, OSError):
-        return None

@@ -1,164 +1,207 @@
 """One source, while it is being pulled: its client, its record in puller.pulls, its writes."""
 
 import json
-import os
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from datetime import datetime
 
-from ..database import Database, Steps
-from ..derive.lead_events import append_lead_events
-from ..errors import KeyRefused, PullerError
-from ..http import Http, SetAside
+from ..clock import NEVER, Deadline
+from ..database import Database, Row, Steps
+from ..derive.cleaning import redaction_version
+from ..errors import KeyRefused, PullerError, describe_unforeseen
+from ..http import Http, SourceTooSlow
 from ..json_tree import dump
-from ..n8n.access import Access
 from ..n8n.client import N8n
-from ..n8n.summary import Sighting
-from ..privacy.erase import Eraser
+from ..n8n.summary import ExecutionSummary
+from ..privacy.current import CurrentEraser
+from ..privacy.erase import Eraser, Zone
 from ..privacy.redact import Redactor
-from .fetch import Fetched, Fetcher, Sizes
+from ..secrets import open_access
+from ..store import listing, pulls, queue, sources
+from ..store.settings import Config
+from .fetch import Failed, Fetched, Fetcher, Gone, PageTooHeavy, Records, Sizes
 from .record import Record, Recorder
 
 
-@dataclass(frozen=True)
-class Config:
-    cap: int
-    probe_budget: int
-    catch_up_budget: float
-    request_timeout: float
-    payload_limit: int
-    secret_names: list[str]
-
-
 @dataclass
-class Tally:
+class PullStats:
     """One row of puller.pulls."""
 
     id: int
-    outcome: str = "running"
+    outcome: pulls.Outcome = "running"
     error: str | None = None
     fetched: int = 0
     written: int = 0
-    progress: bool = False  # something left the queue, or went to its back
+    made_progress: bool = False  # something left the queue, or went to its back
 
 
-def open_access(db: Database, source: str) -> Access:
-    if secret := db.call("_secret", f"source:{source}"):
-        if "error" in secret:
-            raise PullerError(
-                f'The vault cannot open the key of source "{source}" ({secret["error"]}). '
-                "After a move to another server, copy puller.key there, or run: puller install && "
-                f"puller source set-key {source}"
-            )
-        return Access(**json.loads(secret["value"]))
-    if outline := db.call("_outline", source):
-        return Access.from_outline(source, outline, os.environ)
-    raise PullerError(f'Source "{source}" has no key. Run: puller source set-key {source}')
-
-
-class Pull:
+class SourcePull:
     n8n: N8n
     fetcher: Fetcher
-    tally: Tally
 
-    def __init__(self, db: Database, source: str, config: Config) -> None:
+    def __init__(
+        self,
+        db: Database,
+        source: str,
+        config: Config,
+        deadline: Deadline = NEVER,
+        eraser: CurrentEraser | None = None,
+    ) -> None:
         self.db = db
         self.source = source
         self.config = config
+        self.deadline = deadline
+        self.eraser = eraser or CurrentEraser(db)
+        self.stats = PullStats(0)
         self.first_id = 0  # of its first row in puller.pulls
         self.http: Http | None = None
-        self.set_aside = 0  # times that it was too slow while other sources waited
-
-    def call(self, function: str, *arguments: object) -> Any:
-        return self.db.call(function, self.source, *arguments)
+        self.times_too_slow = 0  # while other sources waited
 
     @property
     def requests(self) -> int:
         return self.n8n.requests if self.http else 0
 
-    def recorded(self, kind: str, work: Callable[[], Steps[None]]) -> Steps[None]:
-        """Do the work step by step. Its outcome is left in `tally` and in puller.pulls."""
-        tally = self.tally = Tally(self.call("_begin", kind))
-        self.first_id = self.first_id or tally.id
-        refused = False
-        count = 0
-
-        def close_step() -> None:
-            self.db.call("_stepped", tally.id, count, self.requests, tally.fetched, tally.written)
-
+    def recorded(self, kind: pulls.Kind, work: Callable[[], Steps[None]]) -> Steps[None]:
+        """Do the work step by step. Its outcome is left in `stats` and in puller.pulls."""
+        stats = self.stats = PullStats(pulls.begin_pull(self.db, self.source, kind=kind))
+        self.first_id = self.first_id or stats.id
+        yield
+        key_refused = False
         try:
-            self._connect()
-            steps = work()
-            yield
-            while tally.outcome == "running":
-                count += 1
-                if kind == "tick" and not self.call("_claim"):
-                    tally.outcome, tally.error = "skipped", "Another tick is at work."
-                elif next(steps, StopIteration) is StopIteration:
-                    tally.outcome = "ok"
-                else:
-                    close_step()
-                    yield
-        except SetAside:
-            self.set_aside += 1
-            tally.outcome, tally.error = "skipped", "n8n is slow, so other sources go first."
-        except PullerError as error:
-            refused = isinstance(error, KeyRefused)
-            tally.outcome = "failed"
-            tally.error = self.n8n.explain(error) if self.http else str(error)
-        if count:
-            close_step()
-        self.db.call("_finish", tally.id, tally.outcome, tally.error, refused)
+            yield from self._in_steps(kind, work)
+        except SourceTooSlow:
+            self.times_too_slow += 1
+            stats.outcome, stats.error = "skipped", "n8n is slow, so other sources go first."
+        except Exception as error:
+            key_refused = isinstance(error, KeyRefused)
+            if not isinstance(error, PullerError):
+                cause = describe_unforeseen(error)
+                error = PullerError(f'The {kind} of source "{self.source}" failed: {cause}')
+            stats.outcome = "failed"
+            stats.error = self.n8n.explain(error) if self.http else str(error)
+            yield  # a failed statement may have spoiled the transaction
+        pulls.finish_pull(
+            self.db,
+            stats.id,
+            outcome=stats.outcome,
+            error=stats.error,
+            key_refused=key_refused,
+            requests=self.requests,
+        )
         yield
 
-    def see(
-        self, sightings: Iterable[Sighting], lowest: int | None = None, below: int | None = None
+    def record_listing(
+        self, summaries: Iterable[ExecutionSummary], passed: tuple[int, int | None] | None = None
     ) -> list[int]:
-        """Queue what is not stored yet, and return the ids that were news."""
-        news: list[int] = self.call("_see", [s.as_row() for s in sightings], lowest, below)
-        return news
+        """Queue what is not stored yet, and return the ids that were news.
 
-    def write(self, fetched: Fetched, watermark: int | None = None) -> None:
-        self.tally.progress = True
-        if fetched.records:
-            self._store(fetched.records, watermark)
-        if fetched.gone:
-            self.call("_gone", [fetched.gone])
-        if fetched.failed:
-            self.call("_failed", *fetched.failed)
-        if fetched.heavy:
-            self.call("_assume_sizes", fetched.heavy)
+        `passed` is the range that a page of the unfiltered listing has passed over.
+        """
+        lowest, below = passed or (None, None)
+        rows = [summary.as_row() for summary in summaries]
+        return listing.record_listing(
+            self.db, self.source, summaries=rows, passed_from=lowest, passed_below=below
+        )
+
+    def record_workflows(self, workflows: dict[str, Row]) -> None:
+        is_written = False
+        while not is_written:
+            self.eraser.get().erase_values(workflows, Zone.FRAME)
+            is_written = sources.record_workflows(
+                self.db, self.source, workflows=workflows, privacy_version=self.eraser.version or 0
+            )
+
+    def write(self, fetched: Fetched, highest_watermark: int | None = None) -> None:
+        self.stats.made_progress = True
+        match fetched:
+            case Records(records, asked_at):
+                self._archive(records, asked_at, highest_watermark)
+            case Gone(id):
+                listing.mark_lost(self.db, self.source, ids=[id])
+            case Failed(id, error):
+                queue.record_failed_fetch(self.db, self.source, id=id, error=error)
+            case PageTooHeavy(sizes):
+                sources.assume_sizes(self.db, self.source, sizes=sizes)
 
     def close(self) -> None:
         if self.http:
             self.http.close()
 
+    def _in_steps(self, kind: pulls.Kind, work: Callable[[], Steps[None]]) -> Steps[None]:
+        stats = self.stats
+        self._connect()
+        steps = work()
+        yield
+        count = 0
+        while stats.outcome == "running":
+            if kind == "backfill":
+                pulls.keep_installs_out(self.db)
+            elif not pulls.claim_source(self.db, self.source):
+                stats.outcome, stats.error = "skipped", "Another tick is at work."
+                return
+            if next(steps, StopIteration) is StopIteration:
+                stats.outcome = "ok"
+            count += 1
+            pulls.record_step(
+                self.db,
+                stats.id,
+                step=count,
+                requests=self.requests,
+                fetched=stats.fetched,
+                written=stats.written,
+            )
+            yield
+
     def _connect(self) -> None:
         if not self.http:
             access = open_access(self.db, self.source)
             config = self.config
-            self.http = Http(self.db.poll, config.request_timeout, access.proxy, access.ca)
-            self.n8n = N8n(self.source, access, self.http)
-            recorder = Recorder(Redactor(config.secret_names, access.secrets), config.payload_limit)
-            self.fetcher = Fetcher(self.n8n, recorder, Sizes(self.call("_sizes")))
+            http = Http(self.db.poll, config.request_timeout, access.proxy, access.ca)
+            http.deadline = self.deadline
+            self.n8n, self.http = N8n(self.source, access, http), http
+            redactor = Redactor(config.secret_names, access.secrets, config.keep_names)
+            sizes = Sizes(sources.get_largest_sizes(self.db, self.source))
+            self.fetcher = Fetcher(self.n8n, Recorder(redactor, config.payload_limit), sizes)
         self.n8n.requests = 0
 
-    def _store(self, records: list[Record], watermark: int | None) -> None:
-        eraser = Eraser(**self.db.call("_tombstones"))
-        records = [
-            replace(r, text=dump(r.payload)) if eraser.erase(r.payload) else r for r in records
-        ]
+    def _archive(
+        self, records: list[Record], asked_at: float, highest_watermark: int | None
+    ) -> None:
+        """Erasing comes before the lock, so it is done again if somebody was erased meanwhile."""
         versions = {record.definition for record in records}
         definitions = {d.digest: json.loads(d.text) for d in versions if d}
-        for definition in definitions.values():
-            eraser.erase(definition)
+        written = None
+        while written is None:
+            eraser = self.eraser.get()
+            records = [self._erased(record, eraser, definitions) for record in records]
+            for definition in definitions.values():
+                eraser.erase_values(definition, Zone.FRAME)
+            written = queue.archive_executions(
+                self.db,
+                self.source,
+                records=[{**r.as_row(), "line": line} for line, r in enumerate(records, 1)],
+                payloads="\n".join(record.text for record in records),
+                definitions=definitions,
+                redaction=redaction_version(self.config),
+                privacy_version=self.eraser.version or 0,
+                age_ms=round(1000 * (time.monotonic() - asked_at)),
+                highest_watermark=highest_watermark,
+            )
+        self.stats.fetched += sum(record.summary.phase != "active" for record in records)
+        self.stats.written += written
 
-        rows = [{**record.as_row(), "place": place} for place, record in enumerate(records)]
-        payloads = "\n".join(record.text for record in records)
-        stored = self.call("_store", rows, payloads, definitions, watermark)
-
-        new = [records[place] for place in stored["written"]]
-        whole = [record.payload for record in new if record.payload and not record.missing]
-        self.tally.fetched += sum(record.sighting.phase != "active" for record in records)
-        self.tally.written += stored["events"]
-        self.tally.written += append_lead_events(self.db, self.source, whole, eraser)
+    def _erased(self, record: Record, eraser: Eraser, definitions: dict[str, Row]) -> Record:
+        if not eraser.tombstones or not record.payload or not record.definition:
+            return record
+        started = record.summary.started_at
+        result = eraser.erase_payload(
+            record.payload,
+            definitions[record.definition.digest],
+            source=self.source,
+            started_at=datetime.fromisoformat(started).timestamp() if started else None,
+        )
+        if not result.changed:
+            return record
+        returned = record.erased_person_returned or result.person_returned
+        return replace(record, text=dump(record.payload), erased_person_returned=returned)

@@ -2,105 +2,123 @@
 
 from collections.abc import Callable
 
-from ..clock import for_seconds
+from ..clock import Deadline
 from ..database import Steps
-from ..derive.lead_events import derive_next
-from ..errors import PullerError
-from ..n8n.summary import Sighting
-from .discover import Discovery
+from ..errors import OutOfTime, PullerError
+from ..n8n.summary import ExecutionSummary
+from ..store import pulls, queue
+from .discover import Discovery, Stage
 from .plan import plan_pull
-from .source import Pull
+from .source import SourcePull
 
 # After so many seconds, each starts nothing new, and the rest stays queued. Requests that hang for
 # some ids, or for one workflow, thus leave time for the others.
 DISCOVERY_SECONDS = 90
 WORKFLOW_SECONDS = 45
-TICK_SECONDS = 240
 SNAPSHOTS_PER_TICK = 250  # of one workflow's waiting executions, beside the cap
 
 
 class Ticks:
-    def __init__(self, pull: Pull, say: Callable[[str], None]) -> None:
+    """After `deadline` a tick starts nothing new. After `repeat_until` no further tick begins."""
+
+    def __init__(
+        self,
+        pull: SourcePull,
+        say: Callable[[str], None],
+        deadline: Deadline,
+        repeat_until: Deadline,
+    ) -> None:
         self.pull = pull
         self.say = say
+        self.deadline = deadline
+        self.repeat_until = repeat_until
         self.discovery = Discovery(pull)
         self.capped = 0  # workflows that the last tick left work in
+        self._has_fetched = False
 
-    def catch_up(self, budget: float) -> Steps[None]:
-        """Tick, and again while work is left, progress is made and the budget lasts."""
+    def catch_up(self) -> Steps[None]:
+        """Tick, and again while work is left, progress is made and time lasts."""
         pull = self.pull
-        in_budget = for_seconds(budget)
         while True:
-            set_aside = pull.set_aside
+            times_too_slow = pull.times_too_slow
             yield from pull.recorded("tick", self._tick)
-            if pull.set_aside > set_aside:
+            if pull.times_too_slow > times_too_slow:
                 continue
             self.say(self._summary())
-            if pull.tally.outcome != "ok":
+            if pull.stats.outcome != "ok":
                 return
-            more = self.discovery.unfinished or (self.capped and pull.tally.progress)
-            if not more or not in_budget():
+            can_take_more = self.capped and pull.stats.made_progress
+            if not (can_take_more or self.discovery.stage is Stage.TO_GO_ON):
                 break
-        pull.call("_settle", bool(self.capped))
+            if min(self.repeat_until, self.deadline).has_passed:
+                break
+        slowest_ms = round(1000 * pull.n8n.http.slowest)
+        pulls.update_backlog_state(
+            pull.db, pull.source, is_behind=bool(self.capped), slowest_ms=slowest_ms
+        )
+        pulls.record_caught_up(pull.db, pull.source, first_pull=pull.first_id)
         yield
 
     def _tick(self) -> Steps[None]:
         """Look at n8n, then take the oldest of each workflow."""
-        in_time = for_seconds(TICK_SECONDS)
-        self.discovery.in_time = for_seconds(DISCOVERY_SECONDS)
+        self.discovery.deadline = min(Deadline.after(DISCOVERY_SECONDS), self.deadline)
         self.capped = 0
         try:
-            # What was found is queued, so the later ticks of a catch-up need not list it again.
-            if not self.discovery.done or self.discovery.unfinished:
+            if self.discovery.stage is not Stage.DONE:
                 yield from self.discovery.run()
         except PullerError:
-            if self.discovery.top:  # n8n did answer: a fault further down must not stop the rest
+            if self.discovery.highest_listed_id:  # n8n did answer, so take what it has shown
                 yield
-                yield from self._take_all(in_time)
+                yield from self._take_all()
             raise
-        yield from self._take_all(in_time)
+        yield from self._take_all()
 
-    def _take_all(self, in_time: Callable[[], bool]) -> Steps[None]:
-        for workflow_id in self.pull.call("_workflows_due"):
-            left_work = not in_time() or (yield from self._take(workflow_id))
-            self.capped += left_work
-        while in_time():
-            written = derive_next(self.pull.db, self.pull.source)
-            self.pull.tally.written += written or 0
-            yield
-            if written is None:
-                break
+    def _take_all(self) -> Steps[None]:
+        due = queue.get_workflows_due(self.pull.db, self.pull.source)
+        for served, workflow_id in enumerate(due):
+            try:
+                if self.deadline.has_passed or (yield from self._take(workflow_id)):
+                    self.capped += 1
+            except OutOfTime:
+                # With executions coming in, this is a backlog, and no failure.
+                if not self._has_fetched:
+                    raise
+                self.capped += len(due) - served
+                self.repeat_until = Deadline.after(0)
+                return
 
     def _take(self, workflow_id: str) -> Steps[bool]:
         """One workflow's share of the tick. Returns whether work is left."""
         pull, cap = self.pull, self.pull.config.cap
-        state = pull.call("_queued", workflow_id, cap + 1)
-        queued = {row["id"]: Sighting(**row) for row in state["queued"]}
-        plan = plan_pull(queued.values(), state["watermark"], cap)
+        state = queue.get_queue(pull.db, pull.source, workflow_id=workflow_id, limit=cap + 1)
+        queued = {row["id"]: ExecutionSummary(**row) for row in state.queued}
+        plan = plan_pull(queued.values(), state.watermark, cap)
 
         snapshots = [i for i in plan.open_ids if queued[i].due]
         wanted = [queued[i] for i in sorted([*plan.batch, *snapshots[:SNAPSHOTS_PER_TICK]])]
-        in_time = for_seconds(WORKFLOW_SECONDS)
-        finished = True
+        deadline = min(Deadline.after(WORKFLOW_SECONDS), self.deadline)
+        is_cut_short = False
         for answers in (
             pull.fetcher.fetch((s for s in wanted if not s.attempts), workflow_id),
             pull.fetcher.one_by_one(s for s in wanted if s.attempts),
         ):
-            while (finished := in_time()) and (fetched := next(answers, None)):
+            while not (is_cut_short := deadline.has_passed) and (fetched := next(answers, None)):
                 pull.write(fetched, plan.watermark)
+                self._has_fetched = True
                 yield
-        pull.call("_served", workflow_id, plan.capped or not finished)
+        capped = plan.capped or is_cut_short
+        queue.mark_served(pull.db, pull.source, workflow_id=workflow_id, capped=capped)
         yield
-        return plan.capped or not finished or len(snapshots) > SNAPSHOTS_PER_TICK
+        return capped or len(snapshots) > SNAPSHOTS_PER_TICK
 
     def _summary(self) -> str:
-        tally = self.pull.tally
+        stats = self.pull.stats
         ending = {
             "ok": f"; {self.capped} workflow(s) capped, with more to take" if self.capped else "",
             "failed": "; failed",
-            "skipped": f"; skipped. {tally.error}",
-        }[tally.outcome]
+            "skipped": f"; skipped. {stats.error}",
+        }[stats.outcome]
         return (
-            f"{self.pull.source}: {tally.fetched} executions fetched, {tally.written} events "
+            f"{self.pull.source}: {stats.fetched} executions fetched, {stats.written} events "
             f"written, {self.pull.requests} requests{ending}"
         )

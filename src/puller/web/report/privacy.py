@@ -14,7 +14,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 from urllib.parse import unquote
 
-from ...core.privacy.mentions import EMAIL, ESCAPE, PHONE
+from ...core.privacy.mentions import EMAIL, ESCAPE, NUMBER
 
 HIDDEN = "[hidden]"
 WITHHELD = "[hidden: it quotes an email or a phone number]"
@@ -47,7 +47,7 @@ def without_leads(texts: Collection[str], leads: Iterable[tuple[str, Any]]) -> d
                 quoted[text].append(span)
 
     def shown(text: str) -> str:
-        if EMAIL.search(decoded[text]) or PHONE.search(IP_OR_DATE.sub("x", decoded[text])):
+        if EMAIL.search(decoded[text]) or NUMBER.search(IP_OR_DATE.sub("x", decoded[text])):
             return WITHHELD
         return _blank(decoded[text], quoted[text]) if quoted[text] else whole[text]
 

@@ -1,0 +1,116 @@
+-- Incidents: things that went wrong with one execution. The open ones of a group are one alarm.
+
+-- Errors that differ only in addresses, ids, numbers and quoted values are of one kind. An HTTP
+-- status does tell two kinds apart.
+CREATE FUNCTION puller._error_kind(p_message text) RETURNS text LANGUAGE sql IMMUTABLE AS $$
+    SELECT left(md5(regexp_replace(
+        regexp_replace(lower(left(coalesce(p_message, ''), 500)),
+                       '"[^"]*"|''[^'']*''|\[[^]]*\]|\S*[@/]\S*', ' ', 'g'),
+        '(\m[45][0-2][0-9]\M(?![.-][0-9]))|[[:alnum:]]*[0-9][[:alnum:]]*|[^[:alnum:]]+', '\1', 'g')), 8)
+$$;
+
+-- `p_incidents` are rows of the table. One that was dismissed stays so, unless `p_happened_again`.
+CREATE FUNCTION puller._open_incidents(p_incidents jsonb, p_happened_again boolean DEFAULT false)
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF coalesce(p_incidents, '[]') = '[]' THEN
+        RETURN;
+    END IF;
+    PERFORM puller._lock_for_writing();
+    INSERT INTO puller._incidents AS i
+        (source, execution_id, kind, workflow_id, subject, reason, occurred_at, detail, cause)
+    SELECT DISTINCT ON (execution_id, source, kind, workflow_id, subject, reason)
+           source, execution_id, kind, coalesce(workflow_id, ''), coalesce(subject, ''),
+           coalesce(reason, ''), coalesce(occurred_at, clock_timestamp()), left(detail, 500),
+           puller._error_kind(detail)
+    FROM jsonb_populate_recordset(NULL::puller._incidents, p_incidents)
+    ON CONFLICT (execution_id, alarm) DO UPDATE SET
+        detail = excluded.detail,
+        cause = excluded.cause,
+        state = CASE WHEN i.state = 'resolved' OR p_happened_again THEN 'open' ELSE i.state END,
+        number = CASE WHEN i.state = 'resolved' OR p_happened_again THEN excluded.number ELSE i.number END,
+        occurred_at = CASE WHEN i.state = 'resolved' OR p_happened_again
+                           THEN excluded.occurred_at ELSE i.occurred_at END
+    WHERE i.state = 'resolved' OR p_happened_again
+       OR (i.detail, i.cause) IS DISTINCT FROM (excluded.detail, excluded.cause);
+END $$;
+
+-- Totals change by the difference, and the rest is read from the ends of an index, so the work
+-- does not grow with the number of open incidents.
+CREATE FUNCTION puller._adjust_totals(p_changes jsonb) RETURNS void LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off AS $$
+DECLARE
+    changed uuid[];
+BEGIN
+    WITH adjusted AS (
+        INSERT INTO puller._incident_totals AS t
+            (alarm, source, kind, workflow_id, subject, reason, count)
+        SELECT alarm, source, kind, workflow_id, subject, reason, sum(count)
+        FROM jsonb_populate_recordset(NULL::puller._incident_totals, p_changes)
+        GROUP BY 1, 2, 3, 4, 5, 6
+        ON CONFLICT (alarm) DO UPDATE SET count = t.count + excluded.count
+        RETURNING alarm
+    )
+    SELECT array_agg(alarm) INTO changed FROM adjusted;
+
+    DELETE FROM puller._incident_totals WHERE alarm = ANY (changed) AND count <= 0;
+    UPDATE puller._incident_totals t SET
+        since = (SELECT min(occurred_at) FROM puller._incidents WHERE alarm = t.alarm AND state = 'open'),
+        newest = (SELECT max(number) FROM puller._incidents WHERE alarm = t.alarm AND state = 'open'),
+        (latest, detail) = (
+            SELECT array_agg(execution_id), (array_agg(detail))[1] FROM (
+                SELECT execution_id, detail FROM puller._incidents
+                WHERE alarm = t.alarm AND state = 'open'
+                ORDER BY occurred_at DESC, execution_id DESC LIMIT 10) ten)
+    WHERE alarm = ANY (changed);
+END $$;
+
+CREATE FUNCTION puller._follow_incidents() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE
+    changes jsonb := '[]';
+BEGIN
+    IF TG_OP <> 'DELETE' THEN
+        SELECT changes || coalesce(jsonb_agg(g), '[]') INTO changes FROM (
+            SELECT alarm, source, kind, workflow_id, subject, reason, count(*)
+            FROM after WHERE state = 'open' GROUP BY 1, 2, 3, 4, 5, 6) g;
+    END IF;
+    IF TG_OP <> 'INSERT' THEN
+        SELECT changes || coalesce(jsonb_agg(g), '[]') INTO changes FROM (
+            SELECT alarm, source, kind, workflow_id, subject, reason, -count(*) AS count
+            FROM before WHERE state = 'open' GROUP BY 1, 2, 3, 4, 5, 6) g;
+    END IF;
+    IF changes <> '[]' THEN
+        PERFORM puller._adjust_totals(changes);
+    END IF;
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER totals_follow_inserts AFTER INSERT ON puller._incidents
+    REFERENCING NEW TABLE AS after FOR EACH STATEMENT EXECUTE FUNCTION puller._follow_incidents();
+CREATE TRIGGER totals_follow_updates AFTER UPDATE ON puller._incidents
+    REFERENCING OLD TABLE AS before NEW TABLE AS after
+    FOR EACH STATEMENT EXECUTE FUNCTION puller._follow_incidents();
+CREATE TRIGGER totals_follow_deletes AFTER DELETE ON puller._incidents
+    REFERENCING OLD TABLE AS before FOR EACH STATEMENT EXECUTE FUNCTION puller._follow_incidents();
+
+-- puller.ack only records a dismissal, so that it needs no lock. This closes some of the incidents
+-- that one covers, and returns whether there may be more.
+CREATE FUNCTION puller._apply_dismissals() RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    covered tid[] := ARRAY(
+        SELECT i.ctid FROM puller._incident_totals t,
+        LATERAL (SELECT max(newest) AS newest FROM puller._dismissals
+                 WHERE alarm_id = left(t.alarm::text, 8)) d,
+        LATERAL (SELECT ctid FROM puller._incidents
+                 WHERE alarm = t.alarm AND state = 'open' AND number <= d.newest LIMIT 5000) i
+        LIMIT 5000);
+BEGIN
+    IF covered = '{}' THEN
+        RETURN false;
+    END IF;
+    PERFORM puller._lock_for_writing();
+    UPDATE puller._incidents i SET state = 'dismissed'
+    WHERE ctid = ANY (covered) AND state = 'open' AND number <= (
+        SELECT max(newest) FROM puller._dismissals WHERE alarm_id = left(i.alarm::text, 8));
+    RETURN true;
+END $$;

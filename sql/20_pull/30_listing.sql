@@ -1,0 +1,202 @@
+-- Accounting for every id.
+--
+-- n8n takes ids from one sequence, so seeing id N proves that all below it were issued.
+-- _record_listing keeps one invariant in every transaction: each id up to the source's
+-- highest_seen_id is archived, queued, lost, or in a hole. A pull that stops at any point
+-- therefore forgets no id.
+
+-- An execution as a listing shows it. The core decides the phase: active, waiting or ended.
+CREATE TYPE puller._summary AS (
+    id bigint, workflow_id text, status text, phase text, mode text, retry_of bigint,
+    retry_success_id bigint, started_at timestamptz, stopped_at timestamptz, wait_till timestamptz,
+    status_is_guessed boolean   -- an old listing tells only a success from any other end
+);
+
+-- Take note of executions that n8n has shown, and queue those to fetch. If they are a page of the
+-- unfiltered listing, it passed over the ids from p_passed_from up to, and without, p_passed_below.
+-- Returns the ids that were news. With p_will_archive, the caller archives the ended ones at once.
+-- It keeps its plans, and they must still use indexes when the tables have grown.
+CREATE FUNCTION puller._record_listing(
+    p_source text, p_summaries jsonb, p_passed_from bigint DEFAULT NULL,
+    p_passed_below bigint DEFAULT NULL, p_will_archive boolean DEFAULT false
+) RETURNS jsonb LANGUAGE plpgsql
+SET enable_seqscan = off SET plan_cache_mode = force_generic_plan SET jit = off AS $$
+DECLARE
+    seen puller._summary[] := ARRAY(
+        SELECT DISTINCT ON (id) s FROM jsonb_populate_recordset(NULL::puller._summary, p_summaries) s);
+    ids bigint[] := ARRAY(SELECT id FROM unnest(seen));
+    passed int8range := CASE WHEN p_passed_from IS NULL THEN 'empty'
+                             ELSE int8range(p_passed_from, p_passed_below) END;
+    held bigint[];      -- ended in the archive, and n8n says nothing else of them
+    reissued bigint[];
+    wanted bigint[];
+    news bigint[];
+    began timestamptz := clock_timestamp();
+BEGIN
+    PERFORM puller._lock_for_writing();
+
+    SELECT coalesce(array_agg(s.id) FILTER (WHERE a.is_unchanged), '{}'),
+           array_agg(s.id) FILTER (WHERE NOT a.is_same)
+    INTO held, reissued
+    FROM unnest(seen) s, LATERAL (
+        SELECT bool_or(is_same) AS is_same,
+               bool_or(is_same AND (s.phase <> 'ended' OR status = s.status OR s.status_is_guessed
+                   AND 'success' NOT IN (status, s.status))) AS is_unchanged
+        FROM (
+            -- An open summary of an execution that has ended is stale, not another execution.
+            SELECT e.status, e.workflow_id = s.workflow_id AND CASE s.phase
+                       WHEN 'ended' THEN e.started_at IS NOT DISTINCT FROM s.started_at
+                       ELSE s.started_at <= greatest(e.started_at, e.stopped_at) END AS is_same
+            FROM puller._executions e
+            WHERE e.source = p_source AND e.execution_id = s.id AND e.phase = 'ended') stored
+    ) a;
+    IF reissued IS NOT NULL THEN
+        PERFORM puller._record_reissue(p_source, reissued);
+    END IF;
+    PERFORM puller._update_holes(p_source, ids, passed);
+
+    -- Another execution has taken a queued id, so the queued one will never come.
+    PERFORM puller._mark_lost(p_source, array_agg(s.id))
+    FROM unnest(seen) s JOIN puller._queue q ON q.execution_id = s.id
+    WHERE q.source = p_source AND q.execution_id = ANY (ids) AND (
+        q.workflow_id <> s.workflow_id
+        OR q.phase = 'ended' AND s.phase = 'ended' AND q.started_at <> s.started_at)
+    HAVING count(*) > 0;
+
+    WITH found AS (
+        DELETE FROM puller._lost l USING unnest(seen) s
+        WHERE l.source = p_source AND l.execution_id = ANY (ids)
+          AND (l.execution_id, l.workflow_id) = (s.id, s.workflow_id)
+          AND (l.started_at IS NULL OR l.started_at = s.started_at)
+        RETURNING l.execution_id, l.workflow_id
+    )
+    UPDATE puller._incidents i SET state = 'resolved' FROM found f
+    WHERE (i.source, i.execution_id, i.kind, i.workflow_id)
+        = (p_source, f.execution_id, 'executions_lost', f.workflow_id);
+
+    INSERT INTO puller._workflows (source, workflow_id)
+    SELECT DISTINCT p_source, workflow_id FROM unnest(seen) ON CONFLICT DO NOTHING;
+
+    wanted := ARRAY(SELECT id FROM unnest(seen)
+                    WHERE id <> ALL (held) AND NOT (p_will_archive AND phase = 'ended'));
+    WITH queued AS (
+        INSERT INTO puller._queue AS q (source, execution_id, workflow_id, status, phase, mode,
+                                        retry_of, started_at, stopped_at, wait_till, due_at)
+        SELECT p_source, id, workflow_id, status, phase, mode, retry_of, started_at, stopped_at,
+               wait_till, CASE WHEN phase <> 'active' THEN clock_timestamp() END
+        FROM unnest(seen) WHERE id = ANY (wanted)
+        ON CONFLICT (source, execution_id) DO UPDATE SET
+            status = excluded.status, phase = excluded.phase, started_at = excluded.started_at,
+            stopped_at = excluded.stopped_at, wait_till = excluded.wait_till,
+            checked_at = excluded.checked_at,
+            noticed_at = CASE q.phase WHEN excluded.phase THEN q.noticed_at
+                                      ELSE excluded.noticed_at END,
+            attempts = CASE q.phase WHEN excluded.phase THEN q.attempts ELSE 0 END,
+            due_at = CASE WHEN (q.phase, q.status, q.stopped_at) IS NOT DISTINCT FROM
+                               (excluded.phase, excluded.status, excluded.stopped_at)
+                          THEN q.due_at ELSE excluded.due_at END
+        WHERE q.phase <> 'ended' OR excluded.phase <> 'ended' OR q.status <> excluded.status
+        RETURNING execution_id, noticed_at >= began AS is_new
+    )
+    SELECT array_agg(execution_id) FILTER (WHERE is_new) INTO news FROM queued;
+    PERFORM puller._expect_rows('pull_state', cardinality(wanted), count(*))
+    FROM puller._queue WHERE source = p_source AND execution_id = ANY (wanted);
+
+    DELETE FROM puller._queue
+    WHERE source = p_source AND execution_id = ANY (held) AND phase <> 'ended';
+
+    INSERT INTO puller._retry_claims (source, execution_id, retry_id)
+    SELECT p_source, id, retry_success_id FROM unnest(seen) WHERE retry_success_id IS NOT NULL
+    ON CONFLICT DO NOTHING;
+
+    -- A failure that the listing leaves out cannot be retried. But in queue mode it hides a crashed
+    -- execution for some minutes, while that is still in the queue.
+    UPDATE puller._failures SET is_pruned = false
+    WHERE execution_id = ANY (held) AND source = p_source AND is_pruned;
+    UPDATE puller._failures f SET is_pruned = true
+    WHERE source = p_source AND NOT is_pruned AND execution_id <> ALL (ids)
+      AND execution_id >= p_passed_from AND execution_id < coalesce(p_passed_below, 1::bigint << 62)
+      AND (failed_at < began - interval '15 minutes'
+           OR (SELECT status FROM puller._executions WHERE id = f.archive_id) <> 'crashed');
+    RETURN to_jsonb(coalesce(news, '{}'));
+END $$;
+
+-- Where a tick starts from. It lists down to highest_seen_id, or further down to the lowest hole
+-- that is unlisted or may still fill, unless the sweep is on its way there.
+CREATE FUNCTION puller._get_listing_position(p_source text) RETURNS jsonb LANGUAGE sql STABLE AS $$
+    SELECT jsonb_build_object(
+        'highest_seen_id', highest_seen_id,
+        'list_down_to', least(highest_seen_id, (
+            SELECT min(first_id) FROM (
+                SELECT first_id FROM puller._holes WHERE source = p_source AND state = 'unlisted'
+                UNION ALL
+                SELECT first_id FROM puller._holes
+                WHERE source = p_source AND may_appear_until >= coalesce(listed_at, '-infinity')
+            ) holes WHERE sweep_cursor IS NULL OR first_id >= sweep_lowest_id)),
+        'watermark', (SELECT coalesce(max(watermark), 0) FROM puller._workflows WHERE source = p_source),
+        'sweep_cursor', sweep_cursor,
+        'sweep_lowest_id', sweep_lowest_id,
+        'sweep_is_due', swept_at IS NULL
+            OR swept_at < clock_timestamp() - puller._get_setting('sweep_every')::interval)
+    FROM puller._sources WHERE source = p_source
+$$;
+
+-- Executions below this id that failed in the half hour before the last tick, or since. In queue
+-- mode n8n may yet change its mind about them. Highest first.
+CREATE FUNCTION puller._get_recent_failures(p_source text, p_below bigint) RETURNS jsonb
+LANGUAGE sql STABLE AS $$
+    SELECT coalesce(jsonb_agg(execution_id ORDER BY execution_id DESC), '[]') FROM puller._executions
+    WHERE source = p_source AND status IN ('error', 'crashed', 'canceled') AND execution_id < p_below
+      AND stopped_at > (SELECT coalesce(listed_at, now()) - interval '30 minutes'
+                        FROM puller._sources WHERE source = p_source)
+$$;
+
+-- The sweep has come this far. With no cursor, it is through.
+CREATE FUNCTION puller._record_sweep(p_source text, p_cursor text, p_lowest_id bigint) RETURNS void
+LANGUAGE sql AS $$
+    SELECT puller._lock_for_writing();
+    UPDATE puller._sources SET sweep_cursor = p_cursor, sweep_lowest_id = p_lowest_id,
+        swept_at = CASE WHEN p_cursor IS NULL THEN clock_timestamp() END
+    WHERE source = p_source;
+$$;
+
+CREATE FUNCTION puller._restart_sweep(p_source text) RETURNS void LANGUAGE sql AS $$
+    SELECT puller._lock_for_writing();
+    UPDATE puller._sources SET sweep_cursor = NULL, swept_at = NULL WHERE source = p_source;
+$$;
+
+-- A tick has finished its listing. n8n has shrunk if its newest id is below ours. That is no alarm
+-- after a quiet week, in which it may have pruned everything.
+CREATE FUNCTION puller._finish_listing(
+    p_source text, p_tick bigint, p_has_shrunk boolean, p_pruned_past_us boolean
+) RETURNS void LANGUAGE sql AS $$
+    SELECT puller._lock_for_writing();
+    SELECT puller._record_outage_loss(p_source, p_tick) WHERE p_pruned_past_us;
+    UPDATE puller._sources SET
+        listed_at = (SELECT started_at FROM puller._pulls WHERE id = p_tick),
+        shrunk_at = CASE WHEN p_has_shrunk THEN coalesce(shrunk_at, (
+            SELECT clock_timestamp() FROM puller._workflows
+            WHERE source = p_source AND greatest(served_at, last_run_at) > now() - interval '6 days'
+            LIMIT 1)) END
+    WHERE source = p_source;
+$$;
+
+-- For `puller verify`: where each ended execution of a listing stands in the store.
+CREATE FUNCTION puller._compare_listing(p_source text, p_summaries jsonb) RETURNS jsonb
+LANGUAGE sql STABLE AS $$
+    SELECT coalesce(jsonb_agg(jsonb_build_array(s.id, CASE
+        WHEN e.status = s.status OR s.status_is_guessed AND 'success' NOT IN (e.status, s.status)
+            THEN 'stored'
+        WHEN e.status <> s.status THEN 'changed'
+        WHEN EXISTS (SELECT FROM puller._queue q
+                     WHERE (q.source, q.execution_id) = (p_source, s.id)) THEN 'queued'
+        WHEN coalesce(s.stopped_at, s.started_at)
+             >= (SELECT listed_at FROM puller._sources WHERE source = p_source) THEN 'newer'
+        ELSE 'missing' END)), '[]')
+    FROM jsonb_populate_recordset(NULL::puller._summary, p_summaries) s
+    LEFT JOIN LATERAL (
+        SELECT status FROM puller._executions
+        WHERE (source, execution_id, workflow_id, phase) = (p_source, s.id, s.workflow_id, 'ended')
+          AND started_at IS NOT DISTINCT FROM s.started_at LIMIT 1) e ON true
+    WHERE s.phase = 'ended'
+$$;

@@ -1,0 +1,62 @@
+-- What we know of each workflow: its names, its nodes and the size of its executions.
+
+-- A workflow had this definition at that time.
+CREATE FUNCTION puller._record_definition(
+    p_source text, p_workflow_id text, p_definition jsonb, p_at timestamptz
+) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    new_name text := p_definition ->> 'name';
+    new_nodes text[] := ARRAY(SELECT jsonb_path_query(p_definition, '$.nodes[*].name') #>> '{}');
+BEGIN
+    UPDATE puller._workflows SET
+        name = new_name, defined_at = p_at, nodes = new_nodes,
+        nodes_changed_at = CASE WHEN nodes = new_nodes THEN nodes_changed_at ELSE p_at END,
+        discards_executions = p_definition @?
+            '$.settings ? (@.saveDataSuccessExecution == "none" || @.saveDataErrorExecution == "none")'
+    WHERE source = p_source AND workflow_id = p_workflow_id AND (defined_at IS NULL OR defined_at < p_at);
+
+    UPDATE puller._workflows SET names = names || new_name, name = coalesce(name, new_name)
+    WHERE source = p_source AND workflow_id = p_workflow_id AND new_name <> ALL (names)
+      AND new_name IS NOT NULL;
+
+    INSERT INTO puller._node_names (source, workflow_id, name, node_id)
+    SELECT p_source, p_workflow_id, node ->> 'name', node ->> 'id'
+    FROM jsonb_path_query(p_definition, '$.nodes[*]') node
+    WHERE length(node ->> 'name') <= 500 AND length(node ->> 'id') <= 100
+    ON CONFLICT DO NOTHING;
+END $$;
+
+-- One page of n8n's own list of workflows, by id. Returns false, and writes nothing, if somebody
+-- was erased since p_privacy_version.
+CREATE FUNCTION puller._record_workflows(p_source text, p_workflows jsonb, p_privacy_version bigint)
+RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM puller._lock_for_writing();
+    IF p_privacy_version <> (SELECT version FROM puller._privacy) THEN
+        RETURN false;
+    END IF;
+    INSERT INTO puller._workflows (source, workflow_id, active)
+    SELECT p_source, key, value -> 'active' = 'true' FROM jsonb_each(p_workflows)
+    ON CONFLICT (source, workflow_id) DO UPDATE SET active = excluded.active;
+    PERFORM puller._record_definition(p_source, key, value, clock_timestamp()) FROM jsonb_each(p_workflows);
+    RETURN true;
+END $$;
+
+CREATE FUNCTION puller._deactivate_other_workflows(p_source text, p_workflow_ids text[])
+RETURNS void LANGUAGE sql AS $$
+    SELECT puller._lock_for_writing();
+    UPDATE puller._workflows SET active = false
+    WHERE source = p_source AND active AND workflow_id <> ALL (p_workflow_ids);
+$$;
+
+CREATE FUNCTION puller._get_largest_sizes(p_source text) RETURNS jsonb LANGUAGE sql STABLE AS $$
+    SELECT coalesce(jsonb_object_agg(workflow_id, largest_bytes), '{}')
+    FROM puller._workflows WHERE source = p_source
+$$;
+
+CREATE FUNCTION puller._assume_sizes(p_source text, p_sizes jsonb) RETURNS void LANGUAGE sql AS $$
+    SELECT puller._lock_for_writing();
+    UPDATE puller._workflows
+    SET largest_bytes = greatest(largest_bytes, (p_sizes -> workflow_id)::integer)
+    WHERE source = p_source AND p_sizes ? workflow_id;
+$$;

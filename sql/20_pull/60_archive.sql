@@ -1,0 +1,233 @@
+-- The one write path for executions. Ticks and backfills both end here.
+
+-- A fetched execution, less its payload, and its line among the payloads of its batch.
+CREATE TYPE puller._record AS (
+    id bigint, workflow_id text, status text, phase text, mode text, retry_of bigint,
+    started_at timestamptz, stopped_at timestamptz, first_run_at timestamptz, definition uuid,
+    bytes integer, missing text, error_node text, error_message text, parent_id bigint,
+    failed_child_id bigint, erased_person_returned boolean, has_runs boolean, line integer
+);
+
+-- How much a payload tells: its node runs that crash recovery did not make up, and then all.
+CREATE FUNCTION puller._count_node_runs(p_payload json) RETURNS bigint[] LANGUAGE sql IMMUTABLE AS $$
+    SELECT ARRAY[
+        coalesce(sum(runs) FILTER (WHERE strpos(text, 'isArtificialRecoveredEventItem') = 0), 0),
+        coalesce(sum(runs), 0)]::bigint[]
+    FROM (SELECT p_payload #> '{data,resultData,runData}' AS nodes) payload,
+         json_each(CASE json_typeof(nodes) WHEN 'object' THEN nodes END),
+         LATERAL (SELECT value::text AS text,
+                         CASE json_typeof(value) WHEN 'array' THEN json_array_length(value) END AS runs) node
+$$;
+
+-- Whether a fetched payload takes the place of a stored one. Data is never replaced with less.
+CREATE FUNCTION puller._is_better_payload(p_stored puller._executions, p_new puller._record, p_payload text)
+RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF p_stored.missing = 'expired' AND p_stored.phase = 'ended' THEN
+        RETURN false;
+    ELSIF p_new.missing IS NOT NULL THEN   -- at most, we learn why there is none
+        RETURN p_stored.payload IS NULL AND (
+            p_stored.phase <> 'ended' OR p_stored.missing = 'unreadable' AND p_new.missing <> 'unreadable');
+    ELSIF p_stored.missing IS NOT NULL THEN
+        RETURN true;
+    ELSIF p_stored.phase <> 'ended' OR p_new.status = 'success' AND p_stored.status <> 'success' THEN
+        RETURN p_new.has_runs OR puller._count_node_runs(p_stored.payload) = '{0,0}';
+    ELSIF p_new.status <> p_stored.status THEN
+        RETURN puller._count_node_runs(p_payload::json) >= puller._count_node_runs(p_stored.payload);
+    ELSIF EXISTS (SELECT FROM puller._erasures
+                  WHERE readmitted_at > p_stored.stored_at AND erased_at < p_stored.started_at) THEN
+        RETURN p_payload <> p_stored.payload::text
+           AND puller._count_node_runs(p_payload::json) >= puller._count_node_runs(p_stored.payload);
+    END IF;
+    RETURN p_new.status <> 'success'
+       AND puller._count_node_runs(p_payload::json) > puller._count_node_runs(p_stored.payload);
+END $$;
+
+-- A fetched execution meets its row in the archive: a snapshot is replaced, a missing payload
+-- arrives, or n8n has changed its mind. Returns whether the row changed.
+CREATE FUNCTION puller._update_execution(
+    p_stored puller._executions, p_new puller._record, p_payload text, p_redaction text,
+    p_fetched_at timestamptz
+) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    is_correction boolean := p_stored.phase = 'ended' AND p_stored.status <> p_new.status;
+    is_later_state boolean := is_correction OR p_stored.phase <> 'ended';
+    takes_payload boolean;
+BEGIN
+    IF is_correction AND p_fetched_at < p_stored.stored_at THEN
+        RETURN false;   -- another pull has stored a later answer
+    END IF;
+    takes_payload := puller._is_better_payload(p_stored, p_new, p_payload);
+    IF NOT (takes_payload OR is_later_state) THEN
+        RETURN false;
+    END IF;
+
+    IF takes_payload THEN
+        UPDATE puller._executions SET
+            payload = p_payload::json, definition = p_new.definition, bytes = p_new.bytes,
+            missing = p_new.missing, redaction = p_redaction, error_node = p_new.error_node,
+            error_message = p_new.error_message, parent_id = p_new.parent_id,
+            failed_child_id = p_new.failed_child_id,
+            erased_person_returned = p_new.erased_person_returned
+        WHERE id = p_stored.id;
+    ELSE
+        UPDATE puller._executions SET
+            missing = CASE WHEN missing = 'expired' THEN missing ELSE coalesce(p_new.missing, missing) END,
+            error_node = CASE WHEN p_new.status <> 'success' THEN coalesce(p_new.error_node, error_node) END,
+            error_message = CASE WHEN p_new.status <> 'success'
+                                 THEN coalesce(p_new.error_message, error_message) END
+        WHERE id = p_stored.id;
+    END IF;
+    UPDATE puller._executions SET
+        status = p_new.status, phase = p_new.phase, started_at = p_new.started_at,
+        stopped_at = CASE WHEN is_later_state THEN p_new.stopped_at ELSE stopped_at END,
+        first_run_at = CASE p_new.phase WHEN 'waiting' THEN coalesce(p_new.first_run_at, first_run_at) END,
+        stored_at = clock_timestamp(), revision = nextval('puller._revisions')
+    WHERE id = p_stored.id;
+
+    IF is_correction THEN
+        INSERT INTO puller._events (source, type, workflow_id, execution_id, occurred_at, data)
+        VALUES (p_stored.source, 'execution.corrected', p_new.workflow_id, p_new.id,
+                coalesce(p_new.stopped_at, now()),
+                jsonb_build_object('from', p_stored.status, 'to', p_new.status));
+    END IF;
+    RETURN true;
+END $$;
+
+-- p_payloads has one line for each of p_records, which were fetched p_age_ms ago. Archive, log,
+-- queue and watermark change together. The watermark stops at p_highest_watermark, if given.
+-- Returns the number of events. Returns null, and writes nothing, if somebody was erased or
+-- readmitted since p_privacy_version.
+CREATE FUNCTION puller._archive_executions(
+    p_source text, p_records jsonb, p_payloads text, p_definitions jsonb, p_redaction text,
+    p_privacy_version bigint, p_age_ms bigint, p_highest_watermark bigint
+) RETURNS bigint LANGUAGE plpgsql
+SET enable_seqscan = off SET plan_cache_mode = force_generic_plan SET jit = off AS $$
+DECLARE
+    fetched_at timestamptz := clock_timestamp() - p_age_ms * interval '1 ms';
+    fetched puller._record[] := ARRAY(
+        SELECT r FROM jsonb_populate_recordset(NULL::puller._record, p_records) r
+        WHERE phase <> 'active' ORDER BY id);
+    lines text[] := string_to_array(p_payloads, E'\n', 'null');
+    readmitted_at timestamptz;
+    offered puller._record[];
+    met record;
+    known bigint[] := '{}';
+    written bigint[] := '{}';
+    readable bigint[];
+    last_position bigint;
+    changed bigint;
+BEGIN
+    PERFORM puller._lock_for_writing();
+    IF p_privacy_version <> (SELECT version FROM puller._privacy) THEN
+        RETURN NULL;
+    END IF;
+    last_position := (SELECT coalesce(max(position), 0) FROM puller._events);
+    readmitted_at := (SELECT max(e.readmitted_at) FROM puller._erasures e);
+    PERFORM puller._record_listing(p_source, p_records, p_will_archive => true);
+
+    -- A snapshot is stale if its execution has left the queue, or if we hold a newer one.
+    offered := ARRAY(
+        SELECT r FROM unnest(fetched) r WHERE r.phase = 'ended' OR (
+            EXISTS (SELECT FROM puller._queue
+                    WHERE source = p_source AND execution_id = r.id AND phase <> 'ended')
+            AND NOT EXISTS (
+                SELECT FROM puller._executions e
+                WHERE (e.source, e.execution_id, e.workflow_id) = (p_source, r.id, r.workflow_id)
+                  AND (e.stopped_at > r.stopped_at
+                       OR e.stopped_at = r.stopped_at AND e.missing IS NULL AND e.phase <> 'vanished'))));
+
+    INSERT INTO puller._definitions (source, digest, name, definition, redaction)
+    SELECT p_source, key::uuid, value ->> 'name', value, p_redaction FROM jsonb_each(p_definitions)
+    ON CONFLICT (source, digest) DO UPDATE SET name = excluded.name, definition = excluded.definition
+    WHERE readmitted_at IS NOT NULL AND _definitions.definition <> excluded.definition;
+
+    -- On 1.x a resume resets started_at, so a snapshot is also known by its first node run.
+    FOR met IN
+        SELECT r AS new, stored.* FROM unnest(offered) r, LATERAL (
+            SELECT e.id AS archive_id,
+                   e.phase <> 'ended' OR r.phase = 'ended' AND (
+                       e.status <> 'success' OR r.status <> 'success' OR e.missing IS NOT NULL
+                       OR e.stored_at < readmitted_at) AS may_change
+            FROM puller._executions e
+            WHERE (e.source, e.execution_id, e.workflow_id) = (p_source, r.id, r.workflow_id)
+              AND (e.started_at IS NOT DISTINCT FROM r.started_at
+                   OR e.phase <> 'ended' AND (e.first_run_at = r.first_run_at) IS NOT FALSE)
+            ORDER BY e.started_at IS DISTINCT FROM r.started_at LIMIT 1) stored
+    LOOP
+        known := known || (met.new).id;
+        CONTINUE WHEN met.may_change IS NOT TRUE;
+        IF puller._update_execution(e, met.new, lines[(met.new).line], p_redaction, fetched_at)
+           FROM puller._executions e WHERE e.id = met.archive_id THEN
+            written := written || (met.new).id;
+        END IF;
+    END LOOP;
+
+    INSERT INTO puller._executions (
+        id, revision, source, execution_id, workflow_id, status, phase, mode, retry_of, started_at,
+        stopped_at, first_run_at, definition, bytes, missing, error_node, error_message, parent_id,
+        failed_child_id, erased_person_returned, redaction, payload)
+    SELECT revision, revision, p_source, id, workflow_id, status, phase, mode, retry_of, started_at,
+           stopped_at, CASE phase WHEN 'waiting' THEN first_run_at END, definition, bytes, missing,
+           error_node, error_message, parent_id, failed_child_id, erased_person_returned,
+           p_redaction, lines[line]::json
+    FROM (SELECT *, nextval('puller._revisions') AS revision FROM unnest(offered)
+          WHERE id <> ALL (known)) r;
+    written := written || ARRAY(SELECT id FROM unnest(offered) WHERE id <> ALL (known));
+
+    INSERT INTO puller._events (source, key, type, workflow_id, execution_id, occurred_at, data)
+    SELECT p_source, md5(concat_ws(' ', id, extract(epoch FROM started_at), workflow_id))::uuid,
+           'execution.' || status, workflow_id, id, coalesce(stopped_at, started_at, now()),
+           jsonb_strip_nulls(jsonb_build_object('mode', mode, 'retry_of', retry_of))
+    FROM unnest(offered) WHERE phase = 'ended' AND id = ANY (written) ORDER BY id
+    ON CONFLICT (key, source) WHERE key IS NOT NULL AND rule_id IS NULL DO NOTHING;
+
+    -- An unreadable execution stays queued, in case n8n gives its data after all.
+    readable := ARRAY(SELECT id FROM unnest(fetched) WHERE missing IS DISTINCT FROM 'unreadable');
+    DELETE FROM puller._queue WHERE source = p_source AND execution_id = ANY (ARRAY(
+        SELECT id FROM unnest(fetched) WHERE phase = 'ended' AND id = ANY (readable)));
+    UPDATE puller._queue SET due_at = NULL, attempts = 0, error = NULL
+    WHERE source = p_source AND execution_id = ANY (readable) AND phase <> 'ended';
+
+    -- In queue mode, a worker adds the node runs of a cancelled execution some seconds later.
+    INSERT INTO puller._queue (source, execution_id, workflow_id, status, phase, mode, retry_of,
+                               started_at, stopped_at, due_at)
+    SELECT p_source, id, workflow_id, status, phase, mode, retry_of, started_at, stopped_at,
+           clock_timestamp() + interval '1 minute'
+    FROM unnest(offered)
+    WHERE status = 'canceled' AND id = ANY (written) AND NOT has_runs AND missing IS NULL
+      AND started_at IS NOT NULL AND stopped_at > fetched_at - interval '1 minute'
+    ON CONFLICT DO NOTHING;
+
+    UPDATE puller._workflows w SET
+        watermark = greatest(w.watermark, r.newest),
+        largest_bytes = greatest(w.largest_bytes * 0.9, r.largest_bytes),
+        last_run_at = greatest(w.last_run_at, r.last_run_at),
+        quiet_at = CASE WHEN r.last_run_at IS NULL THEN w.quiet_at END
+    FROM (
+        SELECT workflow_id, max(bytes) AS largest_bytes,
+               max(id) FILTER (WHERE phase = 'ended' AND id <= coalesce(p_highest_watermark, id)) AS newest,
+               max(started_at) FILTER (WHERE mode <> 'manual') AS last_run_at
+        FROM unnest(offered) GROUP BY workflow_id
+    ) r WHERE (w.source, w.workflow_id) = (p_source, r.workflow_id);
+    GET DIAGNOSTICS changed = ROW_COUNT;
+    PERFORM puller._expect_rows(
+        'pull_state', (SELECT count(DISTINCT workflow_id) FROM unnest(offered)), changed);
+
+    PERFORM puller._record_definition(p_source, workflow_id, p_definitions -> definition::text, ran_at)
+    FROM (SELECT workflow_id, definition, max(coalesce(first_run_at, started_at)) AS ran_at
+          FROM unnest(offered) WHERE id = ANY (written) AND definition IS NOT NULL GROUP BY 1, 2) d;
+
+    UPDATE puller._incidents i SET state = 'resolved'
+    FROM unnest(offered) r
+    WHERE i.source = p_source AND i.execution_id = ANY (written) AND i.execution_id = r.id
+      AND state = 'open' AND CASE kind
+          WHEN 'payload_missing' THEN reason IS DISTINCT FROM r.missing
+          WHEN 'erased_person_seen' THEN NOT r.erased_person_returned END;
+    PERFORM puller._open_incidents(jsonb_agg(jsonb_build_object(
+        'kind', 'payload_missing', 'source', p_source, 'execution_id', id,
+        'workflow_id', workflow_id, 'reason', missing)))
+    FROM unnest(offered) WHERE id = ANY (written) AND missing IS NOT NULL;
+
+    RETURN (SELECT count(*) FROM puller._events WHERE position > last_position);
+END $$;

@@ -1,0 +1,114 @@
+-- `puller rules apply`: a set of rules is built beside the one in force, and then takes its place.
+
+-- Starts to build, or goes on with an interrupted build of the same rules. Returns false if they
+-- are in force already.
+CREATE FUNCTION puller._start_rule_set(p_rules jsonb) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    ids text[] := ARRAY(SELECT rule ->> 'id' FROM jsonb_array_elements(p_rules) rule);
+BEGIN
+    PERFORM puller._pause_derivers();   -- so that each lead event is either old, or marks this set
+    INSERT INTO puller._rules (rule_id, name, definition)
+    SELECT rule ->> 'id', rule ->> 'name', rule FROM jsonb_array_elements(p_rules) rule
+    ON CONFLICT (rule_id) DO UPDATE SET name = excluded.name, definition = excluded.definition;
+
+    UPDATE puller._rule_sets SET state = 'retired' WHERE state = 'building' AND rule_ids <> ids;
+    IF EXISTS (SELECT FROM puller._rule_sets WHERE state = 'in_force' AND rule_ids = ids) THEN
+        RETURN false;
+    END IF;
+    INSERT INTO puller._rule_sets (state, rule_ids, old_events)
+    SELECT 'building', ids, int8range(0, coalesce(max(id) + 1, 0)) FROM puller._lead_events
+    ON CONFLICT (state) WHERE state <> 'retired' DO UPDATE SET touched_at = clock_timestamp();
+    RETURN true;
+END $$;
+
+-- Marks the identifiers of some more events from before the set began. Returns whether it did.
+CREATE FUNCTION puller._take_in_old_events(p_rule_set bigint) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    building puller._rule_sets := (SELECT s FROM puller._rule_sets s WHERE id = p_rule_set);
+    next_id bigint := lower(building.old_events) + 5000;
+BEGIN
+    IF isempty(building.old_events) THEN
+        RETURN false;
+    END IF;
+    INSERT INTO puller._stale_identifiers (rule_set, identifier)
+    SELECT DISTINCT p_rule_set, key FROM puller._lead_events
+    WHERE id >= lower(building.old_events) AND id < next_id AND rule_id = ANY (building.rule_ids);
+    UPDATE puller._rule_sets
+    SET old_events = old_events * int8range(next_id, NULL), touched_at = clock_timestamp()
+    WHERE id = p_rule_set;
+    RETURN true;
+END $$;
+
+-- The events that would leave their leads for good: those of rules which are not among these, and
+-- whose payloads have expired.
+CREATE FUNCTION puller._count_events_that_would_be_lost(p_rule_ids text[]) RETURNS bigint
+LANGUAGE sql STABLE AS $$
+    SELECT count(*) FROM puller._lead_events l JOIN puller._executions e ON e.id = l.archive_id
+    WHERE e.missing = 'expired' AND l.state = 'counted'
+      AND rule_id = ANY (ARRAY(SELECT rule_id FROM puller._rules_in_force EXCEPT SELECT unnest(p_rule_ids)))
+$$;
+
+-- Puts the set with these rules in force, with these alarms. Returns how many rules came and went,
+-- or null if another `rules apply` has taken over.
+CREATE FUNCTION puller._switch_rule_set(p_rule_ids text[], p_alarms jsonb) RETURNS jsonb
+LANGUAGE plpgsql AS $$
+DECLARE
+    old puller._rule_sets;
+    new_id integer;
+    added text[];
+    retired text[];
+BEGIN
+    PERFORM puller._pause_derivers();
+    SELECT * INTO old FROM puller._rule_sets WHERE state = 'in_force';
+    SELECT id INTO new_id FROM puller._rule_sets WHERE state <> 'retired' AND rule_ids = p_rule_ids;
+    IF new_id IS NULL THEN
+        RETURN NULL;
+    END IF;
+    UPDATE puller._rule_sets SET state = 'retired' WHERE id = old.id;
+    UPDATE puller._rule_sets SET state = 'in_force', alarms = p_alarms WHERE id = new_id;
+
+    added := ARRAY(SELECT id FROM unnest(p_rule_ids) id WHERE id <> ALL (old.rule_ids));
+    retired := ARRAY(SELECT id FROM unnest(old.rule_ids) id WHERE id <> ALL (p_rule_ids));
+    INSERT INTO puller._events (type, occurred_at, data)
+    SELECT CASE WHEN rule_id = ANY (added) THEN 'rule.applied' ELSE 'rule.retired' END, now(),
+           jsonb_build_object('rule', rule_id, 'name', name)
+    FROM puller._rules WHERE rule_id = ANY (retired || added)
+    ORDER BY array_position(retired || added, rule_id);
+    RETURN jsonb_build_object('added', cardinality(added), 'retired', cardinality(retired));
+END $$;
+
+-- Deletes a part of what retired sets have left behind, and returns whether there may be more.
+CREATE FUNCTION puller._drop_retired_leads() RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    retired integer;
+    keys text[];
+BEGIN
+    UPDATE puller._rule_sets SET state = 'retired'
+    WHERE state = 'building' AND touched_at < now() - interval '1 day';
+    retired := (SELECT min(id) FROM puller._rule_sets WHERE state = 'retired');
+    IF retired IS NULL THEN
+        RETURN false;
+    END IF;
+    keys := ARRAY(SELECT lead_key FROM puller._leads WHERE rule_set = retired LIMIT 5000);
+    DELETE FROM puller._leads WHERE lead_key = ANY (keys) AND rule_set = retired;
+    DELETE FROM puller._identifiers WHERE lead_key = ANY (keys) AND rule_set = retired;
+    IF keys = '{}' THEN
+        DELETE FROM puller._identifiers WHERE rule_set = retired;
+        DELETE FROM puller._stale_identifiers WHERE rule_set = retired;
+        DELETE FROM puller._rule_sets WHERE id = retired;
+    END IF;
+    RETURN true;
+END $$;
+
+-- Users' alarms are judged as of the time up to which every source that the rules read is
+-- archived and derived. While a deriver is behind, that time stands still.
+CREATE FUNCTION puller._record_leads_caught_up() RETURNS void LANGUAGE sql AS $$
+    UPDATE puller._rule_sets s SET caught_up_at = (
+        SELECT CASE WHEN bool_and(caught_up_at IS NOT NULL) THEN min(caught_up_at) END
+        FROM puller._sources WHERE removed_at IS NULL AND source IN (
+            SELECT reach ->> 'source'
+            FROM jsonb_array_elements(puller._get_reach(puller._get_rule_set('in_force') -> 'rules')) reach))
+    WHERE state = 'in_force' AND rule_ids <> '{}'
+      AND NOT EXISTS (SELECT FROM puller._cursors_behind WHERE deriver = ANY (s.rule_ids))
+      AND NOT EXISTS (SELECT FROM puller._stale_identifiers WHERE rule_set = s.id)
+$$;

@@ -1,0 +1,133 @@
+-- Failures. core/derive/failures.py decides which failed executions are one, and when it is over.
+
+CREATE FUNCTION puller._review_failures(p_ids bigint[]) RETURNS void LANGUAGE sql AS $$
+    INSERT INTO puller._failures_to_review (archive_id)
+    SELECT id FROM puller._executions e WHERE id = ANY (p_ids) AND (
+        status IN ('error', 'crashed') OR retry_of IS NOT NULL
+        OR (SELECT true FROM puller._incidents i   -- it had failed, and n8n has corrected that
+            WHERE (i.execution_id, i.source, i.kind) = (e.execution_id, e.source, 'execution_failed')
+            LIMIT 1))
+$$;
+
+-- Takes some executions off the list, and returns them with all that retries and failed calls tie
+-- to them. One whose failed sub-execution is about to be fetched waits for it.
+CREATE FUNCTION puller._take_failures_to_review() RETURNS json LANGUAGE plpgsql
+SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    taken bigint[];
+BEGIN
+    WITH ready AS (
+        DELETE FROM puller._failures_to_review WHERE id = ANY (ARRAY(
+            SELECT r.id FROM puller._failures_to_review r WHERE (
+                SELECT true FROM puller._executions e JOIN puller._queue q
+                    ON (q.source, q.execution_id) = (e.source, e.failed_child_id)
+                WHERE e.id = r.archive_id AND q.phase = 'ended' AND q.attempts = 0) IS NULL
+            ORDER BY r.id LIMIT 500))
+        RETURNING archive_id
+    )
+    SELECT array_agg(archive_id) INTO taken FROM ready;
+
+    RETURN (
+        WITH RECURSIVE family (id) AS (
+            SELECT unnest(taken)
+            UNION
+            SELECT relative.id FROM family,
+            LATERAL (SELECT * FROM puller._executions WHERE id = family.id OFFSET 0) e,
+            LATERAL (
+                SELECT id FROM puller._executions
+                WHERE source = e.source AND execution_id IN (e.retry_of, e.failed_child_id)
+                UNION ALL
+                SELECT id FROM puller._executions
+                WHERE source = e.source AND retry_of IN (e.execution_id, e.retry_of)
+                UNION ALL
+                SELECT id FROM puller._executions
+                WHERE source = e.source AND failed_child_id = e.execution_id
+                UNION ALL
+                SELECT id FROM puller._executions
+                WHERE source = e.source AND execution_id = e.parent_id AND status IN ('error', 'crashed')
+                UNION ALL
+                SELECT id FROM puller._executions
+                WHERE source = e.source AND parent_id = e.execution_id AND status IN ('error', 'crashed')
+            ) relative
+        )
+        SELECT coalesce(json_agg(member), '[]') FROM family, LATERAL (
+            SELECT id, source, execution_id, workflow_id, status, mode, retry_of, parent_id,
+                   failed_child_id, md5(error_message) AS error_hash,
+                   extract(epoch FROM coalesce(started_at, stopped_at, stored_at))::float8 AS started_at,
+                   extract(epoch FROM coalesce(stopped_at, started_at, stored_at))::float8 AS stopped_at,
+                   EXISTS (SELECT FROM puller._retry_claims c
+                           WHERE (c.execution_id, c.source, c.state) = (e.execution_id, e.source, 'unsaved')
+                   ) AS has_unsaved_retry
+            FROM puller._executions e WHERE id = family.id OFFSET 0) member);
+END $$;
+
+-- Of the executions p_reviewed, these are the failures. A dismissed one stays dismissed.
+CREATE FUNCTION puller._write_failures(p_reviewed bigint[], p_failures json) RETURNS void
+LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    f record;
+    known puller._incidents;
+BEGIN
+    PERFORM puller._lock_for_writing();
+    FOR f IN
+        SELECT e.id, e.source, e.execution_id, e.workflow_id, d.parent_execution_id, d.parents,
+               d.retry_archive_id, d.is_resolved, coalesce(left(error_node, 200), '') AS node,
+               coalesce(stopped_at, started_at, stored_at) AS failed_at,
+               left(coalesce(error_message, status), 500) AS detail
+        FROM puller._executions e LEFT JOIN json_to_recordset(p_failures) d (
+            id bigint, parent_execution_id bigint, parents bigint[], retry_archive_id bigint,
+            is_resolved boolean) USING (id)
+        WHERE e.id = ANY (p_reviewed)
+    LOOP
+        SELECT * INTO known FROM puller._incidents
+        WHERE (execution_id, source, kind, workflow_id)
+            = (f.execution_id, f.source, 'execution_failed', f.workflow_id)
+        ORDER BY subject = f.node DESC LIMIT 1;
+
+        IF f.is_resolved IS NULL THEN
+            IF known.alarm IS NOT NULL THEN
+                DELETE FROM puller._failures WHERE archive_id = f.id;
+                DELETE FROM puller._incidents WHERE (execution_id, alarm) = (known.execution_id, known.alarm)
+                  AND NOT EXISTS (SELECT FROM puller._failures
+                                  WHERE (execution_id, alarm) = (known.execution_id, known.alarm));
+            END IF;
+            CONTINUE;
+        ELSIF known.alarm IS NULL THEN
+            INSERT INTO puller._incidents
+                (source, execution_id, kind, workflow_id, subject, occurred_at, detail, cause, state)
+            VALUES (f.source, f.execution_id, 'execution_failed', f.workflow_id, f.node, f.failed_at,
+                    f.detail, puller._error_kind(f.detail),
+                    CASE WHEN f.is_resolved THEN 'resolved' ELSE 'open' END)
+            RETURNING * INTO known;
+        ELSE
+            UPDATE puller._incidents SET
+                subject = f.node, occurred_at = f.failed_at, detail = f.detail,
+                cause = puller._error_kind(f.detail),
+                state = CASE WHEN state = 'dismissed' THEN state
+                             WHEN f.is_resolved THEN 'resolved' ELSE 'open' END
+            WHERE (execution_id, alarm) = (known.execution_id, known.alarm) RETURNING * INTO known;
+        END IF;
+        INSERT INTO puller._failures (archive_id, execution_id, failed_at, alarm, source,
+                                      parent_execution_id, parents, retry_archive_id)
+        VALUES (f.id, f.execution_id, f.failed_at, known.alarm, f.source, f.parent_execution_id,
+                f.parents, f.retry_archive_id)
+        ON CONFLICT (archive_id) DO UPDATE SET
+            failed_at = excluded.failed_at, alarm = excluded.alarm, parents = excluded.parents,
+            parent_execution_id = excluded.parent_execution_id,
+            retry_archive_id = excluded.retry_archive_id;
+    END LOOP;
+END $$;
+
+-- The leads of a failure are those that reached the failing node, in the nearest execution where a
+-- rule can tell. Failing that, they are all that have an event in these executions.
+CREATE VIEW puller._failures_with_leads AS
+SELECT f.*, ARRAY(
+    SELECT DISTINCT lead_key FROM (
+        SELECT i.lead_key, rank() OVER (ORDER BY CASE WHEN l.in_failed_input THEN chain.depth END) AS rank
+        FROM unnest(f.archive_id || f.parents) WITH ORDINALITY chain (archive_id, depth),
+        LATERAL (SELECT * FROM puller._lead_events WHERE archive_id = chain.archive_id OFFSET 0) l,
+        LATERAL (SELECT * FROM puller._identifiers WHERE identifier = l.key OFFSET 0) i
+        JOIN puller._rule_sets s ON s.id = i.rule_set
+        WHERE l.state <> 'withdrawn' AND s.state = 'in_force' AND l.rule_id = ANY (s.rule_ids)
+    ) candidates WHERE rank = 1 ORDER BY 1) AS lead_keys
+FROM puller._failures f;

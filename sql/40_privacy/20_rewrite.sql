@@ -1,0 +1,67 @@
+-- Changing what is stored, to take a person or a credential out. The core decides what goes.
+
+-- Each of p_executions has id, revision, error_node, error_message, erased_person_returned and
+-- redaction, and a line in p_payloads. One that has changed since it was read is left alone, and
+-- its id is returned. The new revision makes every deriver read it again.
+CREATE FUNCTION puller._rewrite_executions(p_executions jsonb, p_payloads text) RETURNS jsonb
+LANGUAGE plpgsql SET enable_seqscan = off AS $$
+DECLARE
+    lines text[] := string_to_array(p_payloads, E'\n', 'null');
+    rewritten bigint[];
+BEGIN
+    PERFORM puller._lock_for_writing();
+    WITH changed AS (
+        UPDATE puller._executions e SET
+            payload = lines[line]::json, error_node = new.error_node, error_message = new.error_message,
+            erased_person_returned = new.erased_person_returned, redaction = new.redaction,
+            revision = nextval('puller._revisions')
+        FROM jsonb_array_elements(p_executions) WITH ORDINALITY given (fields, line),
+             jsonb_to_record(fields) new (id bigint, revision bigint, error_node text, error_message text,
+                                          erased_person_returned boolean, redaction text)
+        WHERE e.id = new.id AND e.revision = new.revision
+        RETURNING e.id
+    )
+    SELECT coalesce(array_agg(id), '{}') INTO rewritten FROM changed;
+
+    -- These two would follow by themselves, but not while a deriver is broken or behind.
+    DELETE FROM puller._search_terms WHERE archive_id = ANY (rewritten);
+    UPDATE puller._incidents i SET detail = left(e.error_message, 500) FROM puller._executions e
+    WHERE e.id = ANY (rewritten) AND e.error_message IS NOT NULL
+      AND (i.execution_id, i.source, i.kind, i.workflow_id)
+        = (e.execution_id, e.source, 'execution_failed', e.workflow_id);
+    RETURN to_jsonb(ARRAY(SELECT (fields -> 'id')::bigint FROM jsonb_array_elements(p_executions) fields
+                          EXCEPT SELECT unnest(rewritten)));
+END $$;
+
+-- Events as _get_events_of gave them, changed. The log changes too, after an audit event.
+CREATE FUNCTION puller._rewrite_events(p_events jsonb, p_audit_type text) RETURNS void
+LANGUAGE plpgsql SET enable_seqscan = off AS $$
+BEGIN
+    UPDATE puller._lead_events l SET key = new.key, seen_behind = new.seen_behind, data = new.data
+    FROM jsonb_to_recordset(p_events) new (id bigint, key text, seen_behind text[], data jsonb)
+    WHERE l.id = new.id;
+    IF p_audit_type IS NOT NULL THEN
+        PERFORM puller._audit(p_audit_type, jsonb_build_object('events', jsonb_array_length(p_events)));
+    END IF;
+    UPDATE puller._events e SET lead_key = new.logged_key, data = new.logged_data
+    FROM jsonb_to_recordset(p_events) new (position bigint, logged_key text, logged_data jsonb)
+    WHERE e.position = new.position;
+END $$;
+
+-- A page of workflow definitions, after this place. With p_unless_redaction, only those that
+-- another version of the redaction has cleaned.
+CREATE FUNCTION puller._list_definitions(p_after text, p_unless_redaction text) RETURNS jsonb
+LANGUAGE sql STABLE AS $$
+    SELECT coalesce(jsonb_agg(d ORDER BY place), '[]') FROM (
+        SELECT source, digest, definition, (digest || source) COLLATE "C" AS place FROM puller._definitions
+        WHERE digest || source > p_after COLLATE "C" AND redaction IS DISTINCT FROM p_unless_redaction
+        ORDER BY place LIMIT 50) d
+$$;
+
+CREATE FUNCTION puller._rewrite_definition(p_source text, p_digest text, p_definition jsonb, p_redaction text)
+RETURNS void LANGUAGE sql AS $$
+    SELECT puller._lock_for_writing();
+    UPDATE puller._definitions
+    SET definition = p_definition, name = p_definition ->> 'name', redaction = coalesce(p_redaction, redaction)
+    WHERE source = p_source AND digest = p_digest::uuid;
+$$;

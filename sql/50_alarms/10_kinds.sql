@@ -1,0 +1,23 @@
+-- Alarms are plain SQL, so that they still speak when pg_cron and Python do not. Each file here
+-- has a view with the columns of puller._all_alarms, in 70_all_alarms.sql.
+
+-- One that cannot be dismissed clears only when its cause ends.
+CREATE VIEW puller._alarm_kinds (kind, severity, can_be_dismissed) AS VALUES
+    ('puller_silent', 'critical', false),
+    ('key_refused', 'critical', false),
+    ('cron_broken', 'critical', false),
+    ('alerts_failing', 'critical', false),
+    ('executions_lost', 'critical', true),
+    ('key_expiring', 'warning', false),
+    ('backlog', 'warning', false),
+    ('source_changed', 'warning', true),
+    ('source_empty', 'warning', true),
+    ('payload_missing', 'warning', true),
+    ('execution_failed', 'warning', true),
+    ('execution_stuck', 'warning', true),
+    ('workflow_quiet', 'warning', true),
+    ('rule_broken', 'warning', true),
+    ('deriver_broken', 'warning', true),
+    ('erased_person_seen', 'warning', true),
+    ('lead_stuck', 'warning', true),
+    ('rate_out_of_range', 'warning', true);

@@ -1,0 +1,53 @@
+-- Alarms about a workflow's present state, and about rules that have lost what they read.
+
+CREATE VIEW puller._workflow_alarms AS
+WITH workflows AS NOT MATERIALIZED (
+    SELECT w.*, coalesce(name, workflow_id) AS label, s.is_silent, s.succeeded_at
+    FROM puller._workflows w JOIN puller._source_health s USING (source)
+), overdue AS (
+    -- Judged as of the last look, so an outage of ours makes nothing seem stuck.
+    SELECT source, workflow_id, execution_id, phase, checked_at,
+           CASE WHEN phase = 'waiting' THEN coalesce(wait_till, stopped_at)
+                WHEN stopped_at IS NULL THEN coalesce(started_at, noticed_at)
+                ELSE noticed_at END AS since   -- resumed: started_at may be weeks ago
+    FROM puller._queue WHERE phase <> 'ended'
+)
+SELECT 'execution_stuck' AS kind, source, workflow_id AS subject, min(since) AS since,
+       format('"%s" has executions that should have ended or resumed by now (%s in all): %s.', label,
+              count(*), array_to_string((array_agg(execution_id ORDER BY execution_id))[:10], ', ')) AS summary,
+       'Open them in n8n, and stop them or restart n8n.' AS next_step
+FROM overdue o JOIN workflows w USING (source, workflow_id)
+WHERE checked_at > since + interval '30 minutes' AND (phase = 'waiting' OR checked_at > since + (
+    SELECT coalesce(10 * percentile_cont(0.5) WITHIN GROUP (ORDER BY took), '1 hour') FROM (
+        SELECT stopped_at - started_at AS took FROM puller._executions e
+        WHERE (e.source, e.workflow_id) = (o.source, o.workflow_id) AND status = 'success'
+        ORDER BY started_at DESC LIMIT 100) latest))
+GROUP BY source, workflow_id, label
+UNION ALL
+SELECT 'workflow_quiet', source, workflow_id, last_run_at,
+       format('"%s" is active, but has not run for far longer than is its habit.', label),
+       'Check its trigger in n8n, and whatever should be calling it.'
+FROM workflows w
+WHERE active AND quiet_at < succeeded_at AND NOT is_silent AND NOT EXISTS (
+    SELECT FROM puller._queue q
+    WHERE (q.source, q.workflow_id) = (w.source, w.workflow_id) AND q.started_at > w.last_run_at)
+UNION ALL
+SELECT 'rule_broken', NULL, r.rule_id, coalesce(reach.changed_at, r.applied_at),
+       CASE WHEN reach.workflows = 0
+           THEN format('Rule "%s" names the workflow "%s", which no source has.', r.name, definition ->> 'workflow')
+           ELSE format('Rule "%s" reads the node "%s", which "%s" no longer has.', r.name, reach.node, definition ->> 'workflow')
+       END,
+       'See the names with: puller rules nodes. Then mend the file and apply it again.'
+FROM puller._rules_in_force r, LATERAL (
+    SELECT count(*) AS workflows, bool_and(lost IS NOT NULL) AS all_lost, min(lost) AS node,
+           max(greatest(nodes_changed_at, r.applied_at)) AS changed_at
+    FROM puller._workflows w, LATERAL (
+        SELECT min(node) AS lost FROM jsonb_array_elements_text(definition -> 'nodes') node
+        WHERE node <> ALL (w.nodes) AND NOT EXISTS (   -- nor is it there under a new name
+            SELECT FROM puller._node_names old JOIN puller._node_names new USING (source, workflow_id, node_id)
+            WHERE (source, workflow_id, old.name) = (w.source, w.workflow_id, node)
+              AND new.name = ANY (w.nodes))) nodes
+    WHERE definition ->> 'workflow' = ANY (w.names || w.workflow_id)
+      AND coalesce(definition ->> 'source', w.source) = w.source
+) reach
+WHERE all_lost OR workflows = 0 AND EXISTS (SELECT FROM puller._sources WHERE succeeded_at IS NOT NULL);

@@ -1,0 +1,72 @@
+-- What the receiver of alerts has been told. core/alerts/decide.py compares it with what is open.
+
+-- Null while another pull is sending.
+CREATE FUNCTION puller._get_alert_state(p_url_hash text) RETURNS jsonb LANGUAGE plpgsql
+SET jit = off AS $$
+BEGIN
+    IF NOT pg_try_advisory_xact_lock(hashtext('puller alerts'), 0) THEN
+        RETURN NULL;
+    END IF;
+    p_url_hash := md5(p_url_hash || (SELECT salt FROM puller._install));
+    IF p_url_hash <> (SELECT url_hash FROM puller._alert_receiver) THEN
+        DELETE FROM puller._alerts_sent;
+        UPDATE puller._alert_receiver SET retry_at = NULL;
+    END IF;
+    UPDATE puller._alert_receiver SET url_hash = p_url_hash WHERE url_hash IS DISTINCT FROM p_url_hash;
+
+    RETURN jsonb_build_object(
+        'open', ARRAY(
+            SELECT jsonb_build_object(
+                'alarm', jsonb_build_object('id', id, 'kind', kind, 'severity', severity, 'source', source,
+                                            'since', since, 'summary', summary, 'next_step', next_step),
+                'newest', a.newest,
+                'causes', CASE WHEN a.alarm IS NULL THEN ARRAY[puller._error_kind(error)] ELSE ARRAY(
+                    SELECT DISTINCT cause FROM puller._incidents
+                    WHERE alarm = a.alarm AND state = 'open'
+                      AND number > CASE WHEN s.causes IS NULL THEN 0 ELSE coalesce(s.newest, 0) END) END)
+            FROM puller._open_alarms a LEFT JOIN puller._alerts_sent s ON s.alarm_id = a.id),
+        'sent', ARRAY(
+            SELECT jsonb_build_object(
+                'alarm', alarm, 'newest', newest, 'age', extract(epoch FROM clock_timestamp() - sent_at),
+                -- Format 1 kept no causes, so those of the incidents that it knew stand in.
+                'causes', coalesce(causes, ARRAY(
+                    SELECT DISTINCT cause FROM puller._incident_totals t JOIN puller._incidents i USING (alarm)
+                    WHERE left(t.alarm::text, 8) = alarm_id AND state = 'open' AND number <= s.newest)))
+            FROM puller._alerts_sent s),
+        'muted', ARRAY(SELECT alarm_id FROM puller._mutes_in_force),
+        'dismissals', (SELECT coalesce(jsonb_object_agg(alarm_id, ids), '{}') FROM (
+            SELECT alarm_id, array_agg(id) AS ids FROM puller._dismissals WHERE NOT is_reported
+            GROUP BY alarm_id) unreported),
+        'silent_sources', ARRAY(SELECT source FROM puller._source_health WHERE is_silent),
+        'refused', (SELECT refused FROM puller._alert_receiver),
+        'wait_seconds', (SELECT greatest(extract(epoch FROM retry_at - clock_timestamp()), 0)
+                         FROM puller._alert_receiver));
+END $$;
+
+-- The receiver has accepted these. Each has alarm, newest, causes, is_open and dismissals.
+CREATE FUNCTION puller._record_alerts_sent(p_alerts jsonb) RETURNS void LANGUAGE sql AS $$
+    DELETE FROM puller._alerts_sent
+    WHERE alarm_id IN (SELECT a #>> '{alarm,id}' FROM jsonb_array_elements(p_alerts) a);
+    INSERT INTO puller._alerts_sent (alarm_id, alarm, newest, causes)
+    SELECT alarm ->> 'id', alarm, newest, causes
+    FROM jsonb_to_recordset(p_alerts) a (alarm jsonb, newest bigint, causes text[], is_open boolean)
+    WHERE is_open;
+    UPDATE puller._dismissals SET is_reported = true
+    WHERE id IN (SELECT unnest(dismissals) FROM jsonb_to_recordset(p_alerts) a (dismissals bigint[]));
+$$;
+
+-- How this pull's delivery went: p_error is null if nothing failed. Returns whether that makes
+-- three failures in a row.
+CREATE FUNCTION puller._record_delivery(p_error text, p_refused text[], p_wait_seconds bigint)
+RETURNS boolean LANGUAGE sql AS $$
+    UPDATE puller._alert_receiver SET
+        failed_pulls = CASE WHEN p_error IS NULL THEN 0 ELSE failed_pulls + 1 END,
+        failing_since = CASE WHEN p_error IS NOT NULL THEN coalesce(failing_since, now()) END,
+        error = p_error, refused = p_refused,
+        retry_at = clock_timestamp() + p_wait_seconds * interval '1 s'
+    RETURNING failed_pulls >= 3
+$$;
+
+CREATE FUNCTION puller._get_delivery_error() RETURNS text LANGUAGE sql STABLE AS $$
+    SELECT error FROM puller._alert_receiver
+$$;

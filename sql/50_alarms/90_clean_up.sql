@@ -1,0 +1,13 @@
+-- Old bookkeeping goes at the end of each pull.
+
+CREATE FUNCTION puller._clean_up() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM puller._lock_for_writing();
+    DELETE FROM puller._pulls WHERE finished_at < now() - interval '30 days';
+    DELETE FROM puller._mutes WHERE id NOT IN (SELECT id FROM puller._mutes_in_force);
+    DELETE FROM puller._dismissals WHERE newest IS NOT NULL AND dismissed_at < now() - interval '30 days';
+    IF (SELECT cron_database = current_database() FROM puller._install)
+       AND to_regclass('cron.job') IS NOT NULL THEN
+        EXECUTE puller._get_cron_clean_up_command();
+    END IF;
+END $$;

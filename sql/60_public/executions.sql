@@ -1,0 +1,35 @@
+CREATE OR REPLACE VIEW puller.executions AS
+SELECT e.source, e.execution_id, e.workflow_id, w.name AS workflow_name,
+       e.status, e.mode, e.started_at, e.stopped_at, e.error_node, e.error_message,
+       e.payload::jsonb AS payload,
+       (SELECT url FROM puller._sources WHERE source = e.source)
+           || '/workflow/' || e.workflow_id || '/executions/' || e.execution_id AS url,
+       e.retry_of, e.missing AS payload_missing,
+       (SELECT definition FROM puller._definitions
+        WHERE (source, digest) = (e.source, e.definition)) AS workflow,
+       e.stored_at, e.id, e.phase = 'ended' AS ended, e.parent_id AS parent_execution_id,
+       e.payload AS payload_json
+FROM puller._executions e
+LEFT JOIN puller._workflows w ON (w.source, w.workflow_id) = (e.source, e.workflow_id);
+
+COMMENT ON VIEW puller.executions IS 'The archive: every ended execution, and the latest snapshot of each waiting one.';
+COMMENT ON COLUMN puller.executions.source IS 'The n8n instance.';
+COMMENT ON COLUMN puller.executions.execution_id IS 'n8n''s id. A restored n8n can issue one twice.';
+COMMENT ON COLUMN puller.executions.workflow_id IS 'n8n''s id of the workflow.';
+COMMENT ON COLUMN puller.executions.workflow_name IS 'The workflow''s latest name.';
+COMMENT ON COLUMN puller.executions.status IS 'success, error, canceled or crashed. For a snapshot: waiting, or vanished if n8n dropped it before we saw it end.';
+COMMENT ON COLUMN puller.executions.mode IS 'How it started: webhook, trigger, integrated, retry, manual and so on.';
+COMMENT ON COLUMN puller.executions.started_at IS 'Null if it was cancelled in the queue.';
+COMMENT ON COLUMN puller.executions.stopped_at IS 'When it ended, or began to wait.';
+COMMENT ON COLUMN puller.executions.error_node IS 'The node that failed.';
+COMMENT ON COLUMN puller.executions.error_message IS 'The message of its error.';
+COMMENT ON COLUMN puller.executions.payload IS 'n8n''s answer, without secrets. Node output is under data.resultData.runData.';
+COMMENT ON COLUMN puller.executions.url IS 'Its page in n8n, while n8n keeps it.';
+COMMENT ON COLUMN puller.executions.retry_of IS 'The execution that it retries.';
+COMMENT ON COLUMN puller.executions.payload_missing IS 'Null, a reason from puller.gaps, or expired.';
+COMMENT ON COLUMN puller.executions.workflow IS 'The workflow''s definition as it ran, without secrets.';
+COMMENT ON COLUMN puller.executions.stored_at IS 'When this row was written.';
+COMMENT ON COLUMN puller.executions.id IS 'A unique key, which never changes.';
+COMMENT ON COLUMN puller.executions.ended IS 'False for a snapshot.';
+COMMENT ON COLUMN puller.executions.parent_execution_id IS 'The execution that called it, or for an error workflow, the one that failed.';
+COMMENT ON COLUMN puller.executions.payload_json IS 'The payload as json, as it is stored. Much cheaper to read whole.';

@@ -1,0 +1,17 @@
+CREATE OR REPLACE VIEW puller.lead_events AS
+SELECT position, source, type, workflow_id, execution_id, lead_key, occurred_at, recorded_at, data,
+       timeline_order, key || seen_behind AS identifiers
+FROM puller._timelines WHERE rule_set = (SELECT id FROM puller._rule_sets WHERE state = 'in_force');
+
+COMMENT ON VIEW puller.lead_events IS 'The events of today''s rules.';
+COMMENT ON COLUMN puller.lead_events.position IS 'Its position in puller.events. Null for the moment until it is logged.';
+COMMENT ON COLUMN puller.lead_events.source IS 'The n8n instance.';
+COMMENT ON COLUMN puller.lead_events.type IS 'The rule''s event.';
+COMMENT ON COLUMN puller.lead_events.workflow_id IS 'n8n''s id of the workflow.';
+COMMENT ON COLUMN puller.lead_events.execution_id IS 'The execution that it came from.';
+COMMENT ON COLUMN puller.lead_events.lead_key IS 'Its lead, with links resolved.';
+COMMENT ON COLUMN puller.lead_events.occurred_at IS 'The start of the node run.';
+COMMENT ON COLUMN puller.lead_events.recorded_at IS 'When it was appended.';
+COMMENT ON COLUMN puller.lead_events.data IS 'status, fields, rule, node and order.';
+COMMENT ON COLUMN puller.lead_events.timeline_order IS 'Sort by this to get a lead''s timeline.';
+COMMENT ON COLUMN puller.lead_events.identifiers IS 'Those of its item, each as kind:value. The first is its key.';

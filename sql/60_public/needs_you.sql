@@ -1,0 +1,15 @@
+CREATE OR REPLACE VIEW puller.needs_you AS
+SELECT id, kind, severity, source, since, summary, next_step, detail, muted_until, can_be_dismissed
+FROM puller._open_alarms ORDER BY severity, since, id;
+
+COMMENT ON VIEW puller.needs_you IS 'What a person must act on. Empty when all is well.';
+COMMENT ON COLUMN puller.needs_you.id IS 'For puller.ack and puller.mute. It stays the same while the alarm lasts.';
+COMMENT ON COLUMN puller.needs_you.kind IS 'Such as puller_silent or execution_failed.';
+COMMENT ON COLUMN puller.needs_you.severity IS 'critical or warning.';
+COMMENT ON COLUMN puller.needs_you.source IS 'The n8n instance, if it concerns one.';
+COMMENT ON COLUMN puller.needs_you.since IS 'When the trouble began.';
+COMMENT ON COLUMN puller.needs_you.summary IS 'What is wrong.';
+COMMENT ON COLUMN puller.needs_you.next_step IS 'What to do.';
+COMMENT ON COLUMN puller.needs_you.detail IS 'The latest error, or the leads concerned. It may quote a lead, so alerts leave it out.';
+COMMENT ON COLUMN puller.needs_you.muted_until IS 'No alerts are sent for it until then.';
+COMMENT ON COLUMN puller.needs_you.can_be_dismissed IS 'False if it clears only when its cause ends.';

@@ -1,0 +1,20 @@
+CREATE OR REPLACE FUNCTION puller.search(identifier text)
+RETURNS TABLE (source text, execution_id bigint, workflow_id text, workflow_name text, status text,
+               started_at timestamptz, url text, id bigint)
+LANGUAGE plpgsql STABLE STRICT SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    hashes bigint[] := puller._hash_terms(puller._read_terms(identifier));
+    keys text[] := puller._read_identifiers(identifier);
+BEGIN
+    RETURN QUERY
+    SELECT e.source, e.execution_id, e.workflow_id, e.workflow_name, e.status, e.started_at, e.url, e.id
+    FROM puller.executions e WHERE e.id = ANY (ARRAY(
+        SELECT archive_id FROM puller._search_terms WHERE terms && hashes
+        -- An id that is too short or too plain for the index is found where a rule has read it.
+        UNION SELECT archive_id FROM puller._lead_events WHERE key = ANY (keys)
+        UNION SELECT archive_id FROM puller._lead_events WHERE seen_behind && keys AND seen_behind <> '{}'))
+    ORDER BY coalesce(e.started_at, e.stopped_at) DESC, e.execution_id DESC;
+END $$;
+
+COMMENT ON FUNCTION puller.search IS 'The executions that mention an email, a phone or an id, newest first.';

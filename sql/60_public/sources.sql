@@ -1,0 +1,13 @@
+CREATE OR REPLACE VIEW puller.sources AS
+SELECT source, url, added_at, removed_at, succeeded_at, error, key_expires_at, caught_up_at
+FROM puller._sources;
+
+COMMENT ON VIEW puller.sources IS 'The n8n instances that are, or were, pulled.';
+COMMENT ON COLUMN puller.sources.source IS 'The name given to source add.';
+COMMENT ON COLUMN puller.sources.url IS 'Where links point. Requests go to the URL that is stored with the key.';
+COMMENT ON COLUMN puller.sources.added_at IS 'When it was first added.';
+COMMENT ON COLUMN puller.sources.removed_at IS 'When it was removed. Its data stays.';
+COMMENT ON COLUMN puller.sources.succeeded_at IS 'The end of its last successful tick.';
+COMMENT ON COLUMN puller.sources.error IS 'Why its last tick failed, if it did.';
+COMMENT ON COLUMN puller.sources.key_expires_at IS 'The expiry in its key, if there is one.';
+COMMENT ON COLUMN puller.sources.caught_up_at IS 'All that had ended by this time is archived.';

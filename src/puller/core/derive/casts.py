@@ -1,0 +1,47 @@
+"""What `as` does to a value. Each cast gives None for "no value", or raises ValueError."""
+
+import math
+import re
+from typing import Any
+
+from .. import keys
+
+# The names that a key's candidates may have in a rules file, and the kind of each.
+KEY_KINDS: dict[str, keys.Kind] = {"email": "email", "phone": "phone", "text": "id"}
+CASTS = (*KEY_KINDS, "lower", "number", "boolean")
+
+NUMBER = re.compile(r"[+-]?(\d{1,30}(\.\d*)?|\.\d+)", re.ASCII)
+BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+def cast(name: str, value: Any, country: keys.Country | None) -> Any:
+    match name:
+        case "email":
+            return keys.email(value)
+        case "phone":
+            return keys.phone(value, country)
+        case "number":
+            return _number(value)
+        case "boolean":
+            return _boolean(value)
+        case "lower":
+            return keys.text(value).lower()
+    return keys.text(value)
+
+
+def _number(value: Any) -> float | None:
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return value
+    digits = keys.text(value)
+    if not digits:
+        return None
+    if not NUMBER.fullmatch(digits) or not math.isfinite(float(digits)):
+        raise ValueError("it is not a plain number such as 1234.50")
+    return float(digits) if "." in digits else int(digits)
+
+
+def _boolean(value: Any) -> bool | None:
+    word = keys.text(value).lower()
+    if word and word not in BOOLEANS:
+        raise ValueError("it is not true, false, yes, no, 1 or 0")
+    return BOOLEANS.get(word)

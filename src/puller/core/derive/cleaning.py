@@ -1,0 +1,102 @@
+"""Clean what is already stored, after the redaction has changed or `secret_names` has."""
+
+import json
+from collections.abc import Sequence
+from copy import deepcopy
+from typing import Any
+
+from ..database import Database, Row
+from ..json_tree import digest, dump, walk
+from ..privacy import redact
+from ..privacy.redact import REDACTED, Redactor
+from ..store import archive, cursors, privacy
+from ..store.archive import Archived, StoredEvent
+from ..store.settings import Config
+from .deriver import Batch, Deriver, FollowUp
+
+
+def redaction_version(config: Config) -> str:
+    """Stored with each payload. It is short, as it stands in every row."""
+    settings = [redact.VERSION, sorted(config.secret_names), sorted(config.keep_names)]
+    return digest(json.dumps(settings))[:7]
+
+
+class CleanPayloads(Deriver):
+    name = "redaction"
+    changes_payloads = True
+
+    def __init__(self, config: Config) -> None:
+        self.version = redaction_version(config)
+        self._redactor = Redactor(config.secret_names, keep_names=config.keep_names)
+
+    def wants(self, execution: Archived) -> bool:
+        return execution.redaction != self.version
+
+    def derive(self, batch: Batch, executions: Sequence[Archived]) -> list[Row]:
+        in_definition: dict[str | None, set[str]] = {}
+        removed: dict[int, set[str]] = {}
+        rows, payloads = [], []
+        for execution in executions:
+            if execution.definition not in in_definition:
+                found = in_definition[execution.definition] = set()
+                self._redactor.clean(deepcopy(batch.definition(execution) or {}), found)
+            payload = batch.payload(execution)
+            before = dump(payload)
+            found = set(in_definition[execution.definition])
+            text = self._redactor.clean(payload, found) if payload else before
+            error = {"error": {"message": execution.error_message}}
+            self._redactor.clean(error, found)
+            removed[execution.id] = {secret for secret in found if dump(secret)[1:-1] not in text}
+            message = error["error"]["message"]
+            if text != before or message != execution.error_message:
+                rows.append(
+                    {**vars(execution), "error_message": message, "redaction": self.version}
+                )
+                payloads.append(text)
+
+        events = archive.get_events_of(batch.db, removed)
+        if changed := [vars(e) for e in events if self._clean_event(e, removed[e.archive_id])]:
+            privacy.rewrite_events(batch.db, events=changed, audit_type="events.redacted")
+        if rows:
+            privacy.rewrite_executions(batch.db, executions=rows, payloads="\n".join(payloads))
+        return []
+
+    def _clean_event(self, event: StoredEvent, removed: set[str]) -> bool:
+        """A rule may have copied a credential into a field of any name."""
+        fields: list[Any] = [data["fields"] for data in (event.data, event.logged_data) if data]
+        before = dump(fields)
+        for node in walk(fields):
+            if type(node) in (dict, list):
+                for place, value in list(node.items() if type(node) is dict else enumerate(node)):
+                    if type(value) in (str, int) and str(value) in removed:
+                        node[place] = REDACTED
+        for each in fields:
+            self._redactor.clean(each, set(removed))
+        return dump(fields) != before
+
+
+class CleanDefinitions(FollowUp):
+    """Last, because a definition's credentials tell what to look for in its payloads."""
+
+    name = "redaction of definitions"
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+
+    def step(self, db: Database) -> bool:
+        version = redaction_version(self._config)
+        rows = privacy.list_definitions(db, after="", unless_redaction=version)
+        if not rows or any(c.deriver == CleanPayloads.name for c in cursors.get_cursors_behind(db)):
+            return False
+        redactor = Redactor(self._config.secret_names, keep_names=self._config.keep_names)
+        for row in rows:
+            redactor.clean(row["definition"], set())
+        for row in rows:
+            privacy.rewrite_definition(
+                db,
+                row["source"],
+                digest=row["digest"],
+                definition=row["definition"],
+                redaction=version,
+            )
+        return True

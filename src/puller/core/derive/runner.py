@@ -1,0 +1,255 @@
+"""Drive the derivers, a small step at a time, so that none can stop another or the archive.
+
+A step is counted before it starts. So a deriver that fails, hangs or kills its process is first
+run alone, then on one execution at a time, and the execution that it fails on is then skipped, put
+on record, and tried again later.
+"""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from enum import IntEnum
+
+from ..clock import NEVER, Deadline
+from ..database import Database, Row, Steps
+from ..errors import TimeLimitReached, describe_unforeseen
+from ..store import archive, cursors, derived, settings
+from ..store.archive import Archived
+from ..store.cursors import Cursor
+from .deriver import BATCH_BYTES, Batch, Deriver, FollowUp
+from .registry import Registry
+
+BATCH_ROWS = 500
+FAILURES_BEFORE_REST = 20  # then a deriver rests until the next pull, as it does after a timeout
+
+# By the number of unfinished steps at a cursor:
+ALONE, ONE_AT_A_TIME, GIVE_UP = 1, 2, 3
+
+
+class Outcome(IntEnum):
+    IDLE = 0
+    BUSY = 1  # there is work, and somebody else is at it
+    WORKED = 2
+
+
+class Runner:
+    """`patience` is how many seconds in all it waits for work that somebody else is doing."""
+
+    def __init__(
+        self,
+        db: Database,
+        deadline: Deadline = NEVER,
+        *,
+        patience: float = float("inf"),
+        build_rules: bool = False,
+        report: Callable[[int], None] = lambda revisions_left: None,
+    ) -> None:
+        self.db = db
+        self.deadline = deadline
+        self.patience = patience
+        self.report = report
+        self.registry = Registry(db, build_rules)
+        self.errors: dict[str, str] = {}  # the latest of each deriver that failed
+        self.resting: set[str] = set()
+        self._failures: Counter[str] = Counter()
+        self._failed_on: set[tuple[str, int]] = set()
+        self._seconds = 0.0
+
+    def has_suspects(self) -> bool:
+        """Whether a step is due that may have killed its process before."""
+        derivers = self.registry.derivers(settings.get_config(self.db))
+        return any(c.unfinished_steps for c in cursors.get_cursors_behind(self.db)) or bool(
+            cursors.get_derive_retries(self.db, derivers=derivers, limit=1)
+        )
+
+    def run(self) -> Steps[None]:
+        """Until all is derived, or the deadline."""
+        while not self.deadline.has_passed:
+            outcome = yield from self._round()
+            if outcome is Outcome.BUSY and self.patience > 0:
+                self.patience -= 0.05
+                time.sleep(0.05)
+            elif outcome is not Outcome.WORKED:
+                break
+        if cursors.try_to_derive(self.db, "caught up"):
+            derived.record_leads_caught_up(self.db)
+        yield
+
+    def _round(self) -> Steps[Outcome]:
+        """One step for each deriver. Those under suspicion come last."""
+        config = settings.get_config(self.db)
+        self._seconds = config.derive_timeout
+        derivers = self.registry.derivers(config)
+        cursors.register_derivers(self.db, {name: d.version for name, d in derivers.items()})
+        derivers = {name: d for name, d in derivers.items() if name not in self.resting}
+        behind = [c for c in cursors.get_cursors_behind(self.db) if c.deriver in derivers]
+        self.report(max((c.last_revision - c.revision for c in behind), default=0))
+        yield
+
+        groups = _group(behind, derivers)
+        outcomes = []
+        for group in groups:
+            if not group[0].unfinished_steps:
+                outcomes.append((yield from self._step(group, derivers)))
+                yield
+        for follow_up in self.registry.follow_ups(config):
+            outcomes.append(self._follow_up(follow_up))
+            yield
+        for group in groups:
+            if group[0].unfinished_steps:
+                outcomes.append((yield from self._step(group, derivers)))
+                yield
+        outcomes.append((yield from self._retry(derivers)))
+        return max(outcomes)
+
+    def _step(self, group: list[Cursor], derivers: dict[str, Deriver]) -> Steps[Outcome]:
+        """The next batch for cursors that stand at the same place."""
+        if self.deadline.has_passed:
+            return Outcome.IDLE
+        place = group[0]
+        group = self._claim(group, derivers)
+        if not group:
+            return Outcome.BUSY
+        rows = archive.list_archived(
+            self.db, after=place.revision, up_to=place.last_revision, limit=BATCH_ROWS
+        )
+        wanted, up_to = _next_batch(rows, [derivers[c.deriver] for c in group], place)
+        if wanted and place.unfinished_steps >= GIVE_UP:
+            self._skip(place, wanted[0], "Its process was killed, or ran out of memory.")
+            return Outcome.WORKED
+        if wanted:
+            names = [cursor.deriver for cursor in group]
+            cursors.count_unfinished_step(self.db, derivers=names, reads=place.reads, up_to=up_to)
+            yield
+            group = self._claim(group, derivers)
+
+        batch = Batch(self.db, wanted)
+        results = []
+        for cursor in group:
+            deriver = derivers[cursor.deriver]
+            own = list(filter(deriver.wants, wanted))
+            results.append((cursor, own, self._derive(deriver, batch, own) if own else []))
+        # Only now may the write lock be taken, for incidents.
+        for cursor, own, incidents in results:
+            if incidents is not None:
+                if own:
+                    ids = [execution.id for execution in own]
+                    cursors.record_derived(self.db, cursor.deriver, ids=ids, incidents=incidents)
+                self._move(cursor, up_to)
+            elif len(own) == 1:
+                self._skip(cursor, own[0], self.errors[cursor.deriver])
+            else:
+                cursors.move_cursor(
+                    self.db,
+                    cursor.deriver,
+                    reads=cursor.reads,
+                    revision=cursor.revision,
+                    unfinished_steps=ONE_AT_A_TIME,
+                )
+        return Outcome.WORKED
+
+    def _retry(self, derivers: dict[str, Deriver]) -> Steps[Outcome]:
+        outcome = Outcome.IDLE
+        for name, id in cursors.get_derive_retries(self.db, derivers=derivers, limit=50):
+            if name in self.resting or (name, id) in self._failed_on or self.deadline.has_passed:
+                continue
+            if cursors.try_to_derive(self.db, name):
+                cursors.postpone_derive_retry(self.db, name, id=id)
+                yield
+            if cursors.try_to_derive(self.db, name):
+                executions = archive.get_archived(self.db, ids=[id])
+                incidents = self._derive(derivers[name], Batch(self.db, executions), executions)
+                if incidents is None:
+                    self._record_failure(name, id, self.errors[name])
+                else:
+                    cursors.record_derived(self.db, name, ids=[id], incidents=incidents)
+                outcome = Outcome.WORKED
+            yield
+        return outcome
+
+    def _follow_up(self, follow_up: FollowUp) -> Outcome:
+        name = follow_up.name
+        if name in self.resting:
+            return Outcome.IDLE
+        if not cursors.try_to_derive(self.db, name):
+            return Outcome.BUSY
+        try:
+            with self.db.time_limit(max(3 * self._seconds, 30)):
+                worked = follow_up.step(self.db)
+        except Exception as error:
+            self.errors[name] = _explain(error)
+            self.resting.add(name)
+            worked = False
+        cursors.record_follow_up(self.db, name, error=self.errors.get(name))
+        return Outcome.WORKED if worked else Outcome.IDLE
+
+    def _derive(self, deriver: Deriver, batch: Batch, own: Sequence[Archived]) -> list[Row] | None:
+        """None if it failed, and then it has written nothing."""
+        size = sum(execution.bytes for execution in own)
+        try:
+            with self.db.time_limit(self._seconds * max(1, size / BATCH_BYTES)):
+                return deriver.derive(batch, own)
+        except Exception as error:
+            self.errors[deriver.name] = _explain(error)
+            if isinstance(error, TimeLimitReached) and len(own) == 1:
+                self.resting.add(deriver.name)
+            return None
+
+    def _claim(self, group: list[Cursor], derivers: dict[str, Deriver]) -> list[Cursor]:
+        wanted = [{**asdict(c), "version": derivers[c.deriver].version} for c in group]
+        claimed = cursors.claim_cursors(self.db, wanted)
+        return [cursor for cursor in group if cursor.deriver in claimed]
+
+    def _move(self, cursor: Cursor, revision: int) -> None:
+        careful = cursor.unfinished_steps >= ONE_AT_A_TIME and revision < cursor.suspect_revision
+        cursors.move_cursor(
+            self.db,
+            cursor.deriver,
+            reads=cursor.reads,
+            revision=revision,
+            unfinished_steps=ONE_AT_A_TIME if careful else 0,
+        )
+
+    def _skip(self, cursor: Cursor, execution: Archived, error: str) -> None:
+        self._record_failure(cursor.deriver, execution.id, error)
+        self._move(cursor, execution.revision)
+
+    def _record_failure(self, name: str, id: int, error: str) -> None:
+        cursors.record_derive_failure(self.db, name, id=id, error=error)
+        self.errors[name] = error
+        self._failed_on.add((name, id))
+        self._failures[name] += 1
+        if self._failures[name] >= FAILURES_BEFORE_REST:
+            self.resting.add(name)
+
+
+def _group(behind: list[Cursor], derivers: dict[str, Deriver]) -> list[list[Cursor]]:
+    """Cursors that can share a batch. What is new comes before history."""
+    groups = defaultdict(list)
+    for cursor in behind:
+        is_alone = cursor.unfinished_steps >= ALONE or derivers[cursor.deriver].changes_payloads
+        place = cursor.reads == "history", cursor.revision, cursor.last_revision
+        groups[cursor.unfinished_steps, *place, cursor.deriver if is_alone else ""].append(cursor)
+    return [groups[key] for key in sorted(groups)]
+
+
+def _next_batch(
+    rows: list[Archived], derivers: list[Deriver], cursor: Cursor
+) -> tuple[list[Archived], int]:
+    """The executions that any of the derivers wants, and the revision that the batch reaches."""
+    wanted: list[Archived] = []
+    size = 0
+    for row in rows:
+        if any(deriver.wants(row) for deriver in derivers):
+            size += row.bytes
+            if wanted and (size > BATCH_BYTES or cursor.unfinished_steps >= ONE_AT_A_TIME):
+                return wanted, row.revision - 1
+            wanted.append(row)
+    return wanted, rows[-1].revision if len(rows) == BATCH_ROWS else cursor.last_revision
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, TimeLimitReached):
+        return "It ran out of time. See the setting derive_timeout."
+    return describe_unforeseen(error)

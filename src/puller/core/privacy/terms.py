@@ -1,0 +1,123 @@
+"""All the terms of a tree, and all the terms by which an identifier may be written.
+
+The search index holds two more forms than mentions.py has, so that a search can widen:
+
+    w:DIGITS    the national part of a phone that was written with its country code
+    f:ADDRESS   an email that is the end of a longer address
+"""
+
+import base64
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from .. import keys
+from .mentions import Certainty, decode, find_mentions, phone_term
+
+N8N_TIMES = {"startTime", "executionTime", "timestamp", "establishedAt"}
+REMEMBERED_TEXTS = 20_000
+
+
+class TermFinder:
+    """Most texts repeat from one execution to the next, so it remembers them."""
+
+    def __init__(self) -> None:
+        self._terms_of: dict[str, tuple[str, ...]] = {}
+
+    def find(self, tree: Any) -> set[str]:
+        known = self._terms_of
+        if len(known) > REMEMBERED_TEXTS:
+            known.clear()
+        terms: set[str] = set()
+        for text in texts_of(tree):
+            found = known.get(text)
+            if found is None:
+                found = tuple(_terms_in(text))
+                if len(text) < 2000 and len(known) <= REMEMBERED_TEXTS:
+                    known[text] = found
+            if found:
+                terms.update(found)
+        return terms
+
+
+def texts_of(tree: Any) -> set[str]:
+    """Its strings, its names, its longer numbers, and the content of its files."""
+    texts: set[str] = set()
+    pending = [[tree]]
+    while pending:
+        node: Any = pending.pop()
+        if type(node) is dict:
+            texts.update(node)
+            if "mimeType" in node:
+                texts.add(file_text(node) or "")
+                node = {**node, "data": None} if is_file(node) else node
+            entries = node.items()
+        else:
+            entries = enumerate(node)
+        for name, value in entries:
+            kind = type(value)
+            if kind is str:
+                texts.add(value)
+            elif kind is dict or kind is list:
+                if value:
+                    pending.append(value)
+            elif (kind is int or kind is float) and value >= 10_000 and name not in N8N_TIMES:
+                texts.add(keys.text(value))
+    return texts
+
+
+def is_file(node: dict[str, Any]) -> bool:
+    """Unless n8n keeps files on disk, their content is here in base64."""
+    return "mimeType" in node and type(node.get("data")) is str
+
+
+def file_text(node: dict[str, Any]) -> str | None:
+    if is_file(node):
+        with suppress(ValueError):
+            content = base64.b64decode(node["data"], validate=True)
+            # Of an image or the like, only what is plainly text.
+            return content.decode("ascii" if b"\0" in content else "utf-8", errors="replace")
+        return str(node["data"])
+    return None
+
+
+def spellings(identifier: keys.Identifier, countries: Iterable[keys.Country]) -> set[str]:
+    """The terms that are this identifier, and no other."""
+    kind, value = identifier
+    if kind == "email":
+        return {f"e:{value}"}
+    if kind == "id":
+        return {f"i:{value}"}
+    terms = {phone_term(value)}
+    countries = list(countries)
+    if keys.is_international(value, countries):
+        code, national = keys.split_country_code(value)
+        terms.add(f"+{value}")
+        if len(national.lstrip("0")) >= 7:
+            terms.add(phone_term(national))
+            terms |= {phone_term(c.trunk_prefix + national) for c in countries if c.code == code}
+    elif not value.startswith("0"):
+        terms.add(f"+{value}")
+    return terms
+
+
+def index_terms(term: str) -> set[str]:
+    """Under which the index has the texts that may hold this term."""
+    form, _, value = term.partition(":")
+    if form == "e":
+        return {term, f"f:{value}"}
+    return {phone_term(value)} if form == "i" and value.isdecimal() else {term}
+
+
+def _terms_in(text: str) -> set[str]:
+    terms = set()
+    for mention in find_mentions(decode(text)):
+        term = mention.term
+        if mention.certainty is Certainty.PARTIAL:
+            term = "f" + term[1:]
+        elif term[0] == "+":
+            terms.add("w:" + keys.split_country_code(term[1:])[1].lstrip("0"))
+        elif mention.kind == "id" and mention.certainty is Certainty.BARE:
+            term = phone_term(term[2:])
+        terms.add(term)
+    return terms

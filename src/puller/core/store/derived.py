@@ -1,0 +1,64 @@
+"""What derivers write: lead events, leads, failures and search terms."""
+
+from collections.abc import Iterable
+
+from ..database import Database, Ids, Json, Row
+from ..json_tree import dump
+
+
+def write_lead_events(
+    db: Database, rule_id: str, *, type: str, archive_ids: Iterable[int], events: list[Row]
+) -> None:
+    db.call(
+        "write_lead_events",
+        rule_id=rule_id,
+        type=type,
+        archive_ids=Ids(archive_ids),
+        events=Json(dump(events)),
+    )
+
+
+def get_stored_keys(db: Database, rule_id: str, *, archive_ids: Iterable[int]) -> list[str]:
+    result: list[str] = db.call("get_stored_keys", rule_id=rule_id, archive_ids=Ids(archive_ids))
+    return result
+
+
+def respell_keys(
+    db: Database, rule_id: str, *, archive_ids: Iterable[int], new_by_old: dict[str, str]
+) -> None:
+    db.call("respell_keys", rule_id=rule_id, archive_ids=Ids(archive_ids), new_by_old=new_by_old)
+
+
+def log_lead_events(db: Database) -> dict[str, int]:
+    result: dict[str, int] = db.call("log_lead_events")
+    return result
+
+
+def take_stale_identifiers(db: Database, rule_set: int) -> list[Row]:
+    result: list[Row] = db.call("take_stale_identifiers", rule_set=rule_set)
+    return result
+
+
+def write_leads(db: Database, rule_set: int, *, links: list[Row]) -> None:
+    db.call("write_leads", rule_set=rule_set, links=Json(dump(links)))
+
+
+def record_leads_caught_up(db: Database) -> None:
+    db.call("record_leads_caught_up")
+
+
+def review_failures(db: Database, ids: Iterable[int]) -> None:
+    db.call("review_failures", ids=Ids(ids))
+
+
+def take_failures_to_review(db: Database) -> list[Row]:
+    result: list[Row] = db.call("take_failures_to_review")
+    return result
+
+
+def write_failures(db: Database, *, reviewed: Iterable[int], failures: list[Row]) -> None:
+    db.call("write_failures", reviewed=Ids(reviewed), failures=Json(dump(failures)))
+
+
+def write_search_terms(db: Database, *, ids: Iterable[int], terms: str) -> None:
+    db.call("write_search_terms", ids=Ids(ids), terms=terms)

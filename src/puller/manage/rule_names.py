@@ -1,0 +1,83 @@
+"""Check the names and paths in rules against what the store has seen."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import dataclass
+from unicodedata import normalize
+
+from ..core.derive.rule import Rule, bind_rules, values_of
+from ..core.errors import PullerError
+from ..core.keys import INVISIBLE
+from ..core.privacy.current import CurrentEraser
+from ..core.privacy.erase import Eraser
+from ..core.store import rules as store
+from ..hosts.psycopg import Psycopg
+from .suggest import closest, nearest
+
+
+@dataclass(frozen=True)
+class UnknownName:
+    """A name that no source has shown. With a near twin it is taken for a typo."""
+
+    text: str
+    is_typo: bool
+
+
+def without_erased_names(rules: list[Rule], eraser: Eraser) -> list[Rule]:
+    """A workflow or node that was named after an erased person has a new name in the store."""
+    rules = deepcopy(rules)
+    for rule in rules:
+        rule |= {field: eraser.erase_name(rule[field]) for field in ("workflow", "node")}
+        rule["nodes"] = [eraser.erase_name(name) for name in rule["nodes"]]
+        for value in values_of(rule):
+            if "from" in value:
+                value["from"] = eraser.erase_name(value["from"])
+    return rules
+
+
+def check(db: Psycopg, rules: list[Rule]) -> Iterator[UnknownName]:
+    """Raises at a path that Postgres cannot parse."""
+    known = db.rows("SELECT source, workflow_id, name FROM puller.workflows")
+    sources = {w["source"] for w in known}
+    workflows = {w["name"] or w["workflow_id"] for w in known}
+    rules = without_erased_names(rules, CurrentEraser(db).get())
+    for number, bound in enumerate(bind_rules(db, rules), 1):
+        rule, reached = bound.rule, bound.reach.values()
+        label = f'rule {number} ("{rule["name"]}")'
+        _check_paths(db, rule, label)
+        if not known:
+            continue
+        if "source" in rule and rule["source"] not in sources:
+            yield _unknown(label, "source", rule["source"], sources)
+        elif not reached:
+            yield _unknown(label, "workflow", rule["workflow"], workflows)
+        elif nodes := {node for reach in reached for node in reach.nodes or []}:
+            once_had = {name for reach in reached for name in reach.node_ids}
+            for name in sorted(set(rule["nodes"]) - nodes - once_had, key=rule["node"].__ne__):
+                yield _unknown(label, "node" if name == rule["node"] else "from", name, nodes)
+
+
+def _unknown(label: str, field: str, name: str, valid: set[str]) -> UnknownName:
+    text = f'{label}, {field}: "{name}" has not been seen.'
+    if twin := next((other for other in valid if _looks(other) == _looks(name)), None):
+        cause = "They differ only in spaces or in how a letter is encoded, so copy it from n8n."
+        return UnknownName(f'{text} Did you mean "{twin}"? {cause}', is_typo=True)
+    # A workflow that has yet to run is unknown, and is often named like its siblings.
+    likeness = 0.8 if field == "workflow" else 0.6
+    return UnknownName(text + nearest(name, valid), is_typo=bool(closest(name, valid, likeness)))
+
+
+def _looks(name: str) -> list[str]:
+    return normalize("NFKC", name).translate(INVISIBLE).split()
+
+
+def _check_paths(db: Psycopg, rule: Rule, label: str) -> None:
+    values = [(name, rule.get(name, {})) for name in ("where", "status")]
+    values += [(f"key.{value['as']}", value) for value in rule["key"]]
+    values += [(f"fields.{name}", value) for name, value in rule["fields"].items()]
+    for field, value in values:
+        if "path" in value and (error := store.check_path(db, value["path"])):
+            raise PullerError(
+                f"{label}, {field}: {value['path']} is not a SQL/JSON path ({error}). Write paths "
+                'like $.body.email or $."E-mail", and compare like $.status == "sold".'
+            )

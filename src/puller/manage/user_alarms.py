@@ -1,0 +1,111 @@
+"""Read the [[alarm]] tables of a rules file. sql/50_alarms/60_user_alarms.sql judges them."""
+
+import re
+from typing import Any
+
+from ..core.derive.rule import Rule
+from .mistakes import Mistake, only, required_text
+from .suggest import nearest
+
+STUCK = ("name", "after", "expect", "within")
+RATE = ("name", "share", "among", "by", "over", "at_least", "below", "above")
+LOOK_BACK = 7 * 86_400
+UNITS = {
+    **dict.fromkeys(("s", "sec", "second"), 1),
+    **dict.fromkeys(("m", "min", "minute"), 60),
+    **dict.fromkeys(("h", "hr", "hour"), 3600),
+    **dict.fromkeys(("d", "day"), 86_400),
+    **dict.fromkeys(("w", "week"), LOOK_BACK),
+}
+PART = re.compile(r"(\d+(?:\.\d+)?)\s*([a-z]+)\s*")
+
+
+def compile_alarm(table: dict[str, Any], rules: list[Rule]) -> dict[str, Any]:
+    is_rate = len(table.keys() & RATE) > len(table.keys() & STUCK)
+    only(table, RATE if is_rate else STUCK, "")
+    alarm = _rate(table, rules) if is_rate else _stuck(table, rules)
+    return {"name": required_text(table.get("name"), "name").strip(), **alarm}
+
+
+def _stuck(table: dict[str, Any], rules: list[Rule]) -> dict[str, Any]:
+    after = _event(table.get("after"), "after", rules)
+    expect = _events(table.get("expect"), "expect", rules)
+    if after in expect:
+        raise Mistake(
+            "expect", f'"{after}" would always clear itself. Name the events that follow.'
+        )
+    within, seconds = _duration(table.get("within"), "within")
+    if seconds >= LOOK_BACK:
+        raise Mistake("within", "alarms look back seven days, so give less than that.")
+    return {
+        "kind": "lead_stuck",
+        "after": after,
+        "expect": expect,
+        "within": within,
+        "seconds": seconds,
+    }
+
+
+def _rate(table: dict[str, Any], rules: list[Rule]) -> dict[str, Any]:
+    share = _event(table.get("share"), "share", rules)
+    among = _events(table.get("among"), "among", rules)
+    if share not in among or len(among) < 2:
+        raise Mistake("among", f'list "{share}" and the events that it is a share of.')
+    over, seconds = _duration(table.get("over"), "over")
+    if seconds > LOOK_BACK:
+        raise Mistake("over", "alarms look back seven days at most.")
+    at_least = table.get("at_least", 1)
+    if type(at_least) is not int or not 1 <= at_least < 2**31:
+        raise Mistake("at_least", "write a whole number without quotes, such as 8.")
+    alarm: dict[str, Any] = {
+        "kind": "rate_out_of_range",
+        "share": share,
+        "among": among,
+        "over": over,
+    }
+    alarm |= {"seconds": seconds, "at_least": at_least}
+
+    bounds = {name: table[name] for name in ("below", "above") if name in table}
+    if not bounds:
+        raise Mistake("below", "it is missing. Give below, above or both, such as below = 0.3")
+    for name, bound in bounds.items():
+        if type(bound) not in (int, float) or not 0 <= bound <= 1:
+            raise Mistake(name, "write a share from 0 to 1 without quotes: 0.3 for 30%.")
+    if bounds.get("below", 0) > bounds.get("above", 1):
+        raise Mistake("below", "it is more than above, so every rate would be out of range.")
+
+    if "by" in table:
+        alarm["by"] = by = required_text(table["by"], "by")
+        for rule in rules:
+            if rule["event"] in among and by not in rule["fields"]:
+                raise Mistake(
+                    "by",
+                    f'the rule "{rule["name"]}" sets no field "{by}".{nearest(by, rule["fields"])}',
+                )
+    return alarm | bounds
+
+
+def _events(given: Any, field: str, rules: list[Rule]) -> list[str]:
+    names = given if isinstance(given, list) and given else [given or None]
+    return list(dict.fromkeys(_event(name, field, rules) for name in names))
+
+
+def _event(given: Any, field: str, rules: list[Rule]) -> str:
+    name, known = required_text(given, field), {rule["event"] for rule in rules}
+    if name not in known:
+        raise Mistake(field, f'no rule makes the event "{name}".{nearest(name, known)}')
+    return name
+
+
+def _duration(given: Any, field: str) -> tuple[str, float]:
+    """As it is written, and in seconds."""
+    written = " ".join(str(given).split())
+    parts = PART.findall(written.lower())
+    units = [
+        UNITS.get(unit if unit in ("s", "ms") else unit.removesuffix("s")) for _, unit in parts
+    ]
+    seconds = sum(float(count) * (unit or 0) for (count, _), unit in zip(parts, units, strict=True))
+    if PART.sub("", written.lower()) or not all(units) or not seconds:
+        missing = "it is missing. " if given is None else ""
+        raise Mistake(field, f'{missing}Give a duration with its unit, such as "10 minutes".')
+    return written, seconds

@@ -1,0 +1,81 @@
+"""What needs a person, and how each source is doing."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from ..hosts.psycopg import Psycopg
+
+
+@dataclass(frozen=True)
+class Alarm:
+    id: str
+    kind: str
+    severity: str
+    source: str | None
+    since: datetime | None
+    summary: str
+    next_step: str
+    detail: str | None
+    muted_until: datetime | None
+    can_be_dismissed: bool
+
+
+@dataclass(frozen=True)
+class SourceStatus:
+    source: str
+    succeeded_at: datetime | None
+    backlog: int
+    open: int
+    workflows: int
+
+
+@dataclass(frozen=True)
+class Mute:
+    alarm_id: str
+    kind: str
+    source: str | None
+    summary: str
+    until: datetime
+
+
+@dataclass(frozen=True)
+class OpenFailure:
+    alarm_id: str
+    source: str
+    execution_id: int
+    retry_execution_id: int | None
+    lead_keys: list[str]
+
+
+def alarms(db: Psycopg) -> list[Alarm]:
+    """Worst first."""
+    rows = db.rows(
+        "SELECT id, kind, severity, source, since, summary, next_step, detail, muted_until,"
+        " can_be_dismissed FROM puller.needs_you"
+    )
+    return [Alarm(**row) for row in rows]
+
+
+def sources(db: Psycopg) -> list[SourceStatus]:
+    rows = db.rows(
+        "SELECT source, succeeded_at, coalesce(sum(backlog), 0)::bigint AS backlog,"
+        " coalesce(sum(cardinality(open_ids)), 0) AS open, count(workflow_id) AS workflows"
+        " FROM puller.sources LEFT JOIN puller.pull_state USING (source)"
+        " WHERE removed_at IS NULL GROUP BY 1, 2 ORDER BY 1"
+    )
+    return [SourceStatus(**row) for row in rows]
+
+
+def mutes(db: Psycopg) -> list[Mute]:
+    rows = db.rows("SELECT alarm_id, kind, source, summary, until FROM puller.mutes ORDER BY until")
+    return [Mute(**row) for row in rows]
+
+
+def open_failures(db: Psycopg, alarm_id: str, most: int) -> list[OpenFailure]:
+    """Of one alarm, newest first."""
+    rows = db.rows(
+        "SELECT alarm_id, source, execution_id, retry_execution_id, lead_keys FROM puller.failures"
+        " WHERE alarm_id = %s AND open ORDER BY failed_at DESC LIMIT %s",
+        *(alarm_id, most),
+    )
+    return [OpenFailure(**row) for row in rows]

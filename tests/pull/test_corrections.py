@@ -1,0 +1,154 @@
+"""n8n changes its mind about an execution that had ended, or drops one that was waiting."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from testkit.flows import ADA, events, leads, rule
+from testkit.store import Store
+
+LONG_AGO = "2026-01-01T00:00:00.000Z"
+FROM_HOOK = rule("started", "Hook", key='{ text = "$.headers.\\"content-type\\"" }')
+
+
+def log(store, id=1):
+    query = (
+        "SELECT type FROM puller.events WHERE execution_id = %s AND type ~ '^exec'"
+        " ORDER BY position"
+    )
+    return store.column(query, id)
+
+
+def row(store, id=1):
+    return store.rows("SELECT * FROM puller.executions WHERE execution_id = %s", id)[0]
+
+
+@pytest.mark.parametrize("status", ["crashed", "error"])
+def test_a_failure_that_becomes_a_success_is_corrected_and_derived(store, n8n, apply, status):
+    apply(rule() + rule("failed", rest="failed = true", key='{ text = "$.headers.*" }'))
+    n8n.add(status, items=[{"email": ADA}])
+    store.tick()
+    assert store.alarms() == ["execution_failed"]
+    n8n.change_mind(1, "success")
+    verify = store.cli("verify")
+    assert (verify.exit_code, "1 changed by n8n" in verify.output) == (1, True)
+
+    assert store.tick()["events_written"] == 2
+    assert (row(store)["status"], row(store)["error_node"]) == ("success", None)
+    assert log(store) == [f"execution.{status}", "execution.corrected"]
+    assert (events(store), store.alarms()) == ([(ADA, "seen")], [])
+    assert store.rows("SELECT * FROM puller.failures") == []
+    store.ok("verify")
+    assert store.backfill()["events_written"] == 0
+
+
+def test_a_new_status_with_less_data_keeps_the_data_that_we_had(store, n8n, apply):
+    apply(FROM_HOOK)
+    n8n.add("crashed")
+    store.tick()
+    data = row(store)["payload"]["data"]
+    n8n.change_mind(1, "error", keep_data=False)
+    store.tick()
+    store.backfill()
+    assert (row(store)["status"], row(store)["payload"]["data"]) == ("error", data)
+    assert (len(events(store)), store.alarms()) == (1, ["execution_failed"])
+    assert store.value("SELECT data FROM puller.events WHERE type = 'execution.corrected'") == {
+        "from": "crashed",
+        "to": "error",
+    }
+
+
+@pytest.mark.parametrize(
+    ("started_at", "seen_by"), [(None, "tick"), (LONG_AGO, "sweep"), (LONG_AGO, "backfill")]
+)
+def test_a_change_behind_the_first_page_is_seen_at_once_if_it_is_recent(
+    store, n8n, started_at, seen_by
+):
+    n8n.add("crashed", started_at=started_at)
+    n8n.add_many(260)
+    store.backfill()
+    n8n.change_mind(1, "success")
+    store.tick()
+    assert row(store)["status"] == ("success" if seen_by == "tick" else "crashed")
+    if seen_by == "sweep":
+        store.pass_time("61 minutes")
+    store.backfill() if seen_by == "backfill" else store.tick()
+    assert row(store)["status"] == "success"
+
+
+def test_an_answer_that_was_on_its_way_undoes_no_correction(store, n8n, monkeypatch):
+    n8n.add("error")
+    answer = n8n.answer
+
+    def overtaken(target, headers):
+        stale = answer(target, headers)
+        if "includeData" in target and n8n.executions[1]["status"] == "error":
+            n8n.change_mind(1, "success")
+            with Store(store.dsn, store.host) as other:
+                other.tick()
+        return stale
+
+    monkeypatch.setattr(n8n, "answer", overtaken)
+    store.backfill()
+    assert (row(store)["status"], log(store)) == ("success", ["execution.success"])
+
+
+def test_node_runs_that_a_worker_adds_to_a_cancelled_execution_are_fetched(store, n8n):
+    n8n.end(n8n.add("running"), "canceled")
+    store.tick()
+    n8n.change_mind(1, "crashed")
+    n8n.executions[1]["status"] = "canceled"
+    store.pass_time("2 minutes")
+    store.tick()
+    assert list(row(store)["payload"]["data"]["resultData"]["runData"]) == ["Hook"]
+    assert (log(store), store.value("SELECT backlog FROM puller.pull_state")) == (
+        ["execution.canceled"],
+        0,
+    )
+
+
+def test_a_retry_that_finished_with_an_error_clears_nothing(store, n8n):
+    failed = n8n.add("error")
+    store.tick()
+    retry = n8n.retry(failed, "error")
+    n8n.executions[retry]["finished"] = True
+    n8n.executions[failed]["retrySuccessId"] = str(retry)
+    store.tick()
+    store.backfill()
+    assert store.alarms("execution_failed")[0]["summary"].endswith("executions 2, 1.")
+
+
+@pytest.mark.parametrize("settings", [{}, {"callerPolicy": "none"}])
+def test_a_wait_that_vanishes_stops_saying_so_keeps_its_events_and_expires(
+    store, n8n, apply, settings
+):
+    apply(FROM_HOOK)
+    n8n.add("waiting", started_at=datetime.now(UTC) - timedelta(days=9))
+    n8n.add()
+    n8n.workflows["w1"]["settings"] = settings
+    store.set("keep_payloads", "5 days")
+    store.tick()
+    assert (row(store)["status"], row(store)["payload_missing"]) == ("waiting", None)
+    n8n.prune(1)
+    store.tick()
+    assert [row(store)[name] for name in ("status", "ended", "payload_missing")] == [
+        "vanished",
+        False,
+        "expired",
+    ]
+    assert (len(events(store)), len(leads(store))) == (2, 1)
+    assert (store.alarms(), store.gaps()) == (["executions_lost"], [(1, 1, "gone")])
+
+
+def test_a_vanished_wait_that_turns_up_is_one_execution(store, n8n):
+    n8n.add("waiting")
+    n8n.add()
+    store.tick()
+    hidden = n8n.executions.pop(1)
+    store.tick()
+    n8n.executions[1] = hidden
+    store.tick()
+    assert (row(store)["status"], store.gaps()) == ("waiting", [])
+    n8n.end(1)
+    store.tick()
+    assert store.column("SELECT status FROM puller.executions") == ["success", "success"]
