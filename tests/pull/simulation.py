@@ -1,14 +1,19 @@
 """A seeded n8n that changes between any two requests, and the judge of what was stored.
 
 The puller's own code and SQL run unchanged. Only the socket is left out, and pages are tiny, so
-that a few dozen executions reach every boundary.
+that a few dozen executions reach every boundary. Derivers fail at random, after they have written.
 """
 
 import os
 import random
-from contextlib import contextmanager, suppress
+import tempfile
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from unittest.mock import patch
 
+from puller.core.derive.failures import NoticeFailures
+from puller.core.derive.lead_events import RuleDeriver
+from puller.core.derive.search import IndexTerms
 from puller.core.errors import PullerError
 from puller.core.http import Broken, Http, Reply
 from puller.core.n8n import client
@@ -16,8 +21,10 @@ from puller.core.n8n.access import Access
 from puller.core.n8n.summary import ENDED
 from puller.core.pull import discover
 from puller.core.pull.all_sources import Pull
-from puller.manage import sources
+from puller.manage import rules, sources
 from puller.manage.backfill import Backfill
+from puller.manage.rules_file import load
+from testkit.flows import rule
 from testkit.stage import Answer, Stage, json_answer
 
 FAULTS = [
@@ -55,7 +62,9 @@ class Schedule:
         self.n8n = Stage(self.random.choice([1, 2]))
         self.late = []
         self.dropped = {}  # id: the status that it had
+        self.earlier = set()  # the id and status of what n8n later changed its mind about
         self.chaos = False
+        self.break_rate = self.random.choice([0, 0.1, 0.5])
         self.fault_rate = self.random.choice([0, 0.05, 0.2])
         self.outage = 0
 
@@ -76,7 +85,8 @@ class Schedule:
                 self.chaos = True
             self.chaos = False
             self._settle()
-            self._judge()
+            self._judge_archive()
+            self._judge_derived()
             self.store.call("remove_source", source=self.source)
 
     def _settle(self):
@@ -90,19 +100,26 @@ class Schedule:
                 "UPDATE puller._queue SET due_at = now() WHERE source = %s AND attempts > 0",
                 [self.source],
             )
+            self.store.conn.execute("UPDATE puller._derive_retries SET due_at = now()")
             if self.slow:
                 self.store.pass_time("61 minutes", self.source)
             self._pull(catch_up=True)
 
-    def _judge(self):
-        def column(query):
-            return self.store.column(query, self.source)
+    def _column(self, query):
+        return self.store.column(query, self.source)
 
-        stored = column(
-            "SELECT ARRAY[execution_id::text, type] FROM puller.events WHERE source = %s"
+    def _judge_archive(self):
+        column = self._column
+        logged = column(
+            "SELECT jsonb_build_array(execution_id, split_part(type, '.', 2)) FROM puller.events"
+            " WHERE source = %s AND type LIKE 'execution.%%' AND type <> 'execution.corrected'"
         )
-        stored = sorted((int(id), type.removeprefix("execution.")) for id, type in stored)
-        ids = [id for id, _ in stored]
+        stored = column(
+            "SELECT jsonb_build_array(execution_id, status) FROM puller.executions"
+            " WHERE source = %s AND ended"
+        )
+        ids = sorted(id for id, _ in logged)
+        logged, stored = set(map(tuple, logged)), set(map(tuple, stored))
         gaps = set(
             column("SELECT generate_series(first_id, last_id) FROM puller.gaps WHERE source = %s")
         )
@@ -111,8 +128,15 @@ class Schedule:
         ended = {id: status for id, status in held.items() if self._has_ended(id)}
 
         assert len(ids) == len(set(ids)), "stored twice"
-        assert set(ended.items()) <= set(stored), "lost, though n8n has it"
-        assert set(stored) <= {*ended.items(), *self.dropped.items()}, "stored, but never so"
+        assert ended.keys() <= set(ids), "lost, though n8n has it"
+        assert set(ended.items()) <= stored, "a wrong status"
+        ever_so = {*ended.items(), *self.dropped.items(), *self.earlier}
+        assert logged | stored <= ever_so, "stored, but never so"
+        corrected = column(
+            "SELECT execution_id FROM puller.events WHERE source = %s"
+            " AND type = 'execution.corrected'"
+        )
+        assert set(corrected) == {id for id, _ in stored - logged}, "corrected without an event"
         assert held.keys() - ended.keys() <= open_ids, "open, and not in open_ids"
         assert not gaps & held.keys(), "a gap that n8n could fill"
         assert set(range(1, self.n8n.last_id + 1)) == {*ids, *open_ids, *gaps}, "lost silently"
@@ -125,6 +149,22 @@ class Schedule:
         assert not column(
             "SELECT id FROM puller.needs_you WHERE source = %s AND kind = 'source_changed'"
         ), "a false alarm"
+
+    def _judge_derived(self):
+        def with_status(condition):
+            return self._column(
+                "SELECT execution_id FROM puller.executions WHERE source = %s AND ended"
+                f" AND status {condition} ORDER BY 1"
+            )
+
+        seen = self._column("SELECT execution_id FROM puller.lead_events WHERE source = %s")
+        assert sorted(seen) == with_status("= 'success' AND payload IS NOT NULL"), "lead events"
+        failures = self._column("SELECT execution_id FROM puller.failures WHERE source = %s")
+        assert sorted(failures) == with_status("IN ('error', 'crashed')"), "failures"
+        assert not self._column(
+            "SELECT id FROM puller.needs_you WHERE source = %s"
+            " AND kind IN ('rule_broken', 'deriver_broken')"
+        ), "a deriver that works again is still named"
 
     def _pull(self, catch_up):
         if self.chaos and self.random.random() < 0.1:
@@ -162,6 +202,10 @@ class Schedule:
                 self._drop(id)
             case "retry" if id := some("error"):
                 stage.retry(id, choose(["success", "error"]))
+            case "change mind" if (id := some("error", "crashed")) and self._has_ended(id):
+                status = stage.executions[id]["status"]
+                self.earlier.add((id, status))
+                stage.change_mind(id, "success" if status == "error" else choose(LATER))
             case "restart":
                 for execution in stage.executions.values():
                     if execution["waitTill"]:
@@ -210,7 +254,17 @@ class Schedule:
                 raise Killed
             return result
 
+        def sometimes_broken(derive):
+            def derive_and_maybe_fail(*arguments):
+                incidents = derive(*arguments)
+                if self.chaos and self.random.random() < self.break_rate:
+                    raise RuntimeError("broken by the simulation")
+                return incidents
+
+            return derive_and_maybe_fail
+
         with (
+            ExitStack() as derivers,
             patch.object(Http, "send", lambda _, *request: self._send(*request)),
             patch.object(Http, "pause"),
             patch.dict(os.environ, N8N_API_KEY=self.n8n.key),
@@ -219,14 +273,23 @@ class Schedule:
             patch.object(Backfill, "_ahead", lambda _, *work: map(*work)),  # threads have no seed
             patch.object(self.store, "select", select_and_maybe_die),
         ):
+            for each in (RuleDeriver, NoticeFailures, IndexTerms):
+                derivers.enter_context(patch.object(each, "derive", sometimes_broken(each.derive)))
             yield
 
 
-RARE = ["resume", "unsaved", "retry", "restart"]
+RARE = ["resume", "unsaved", "retry", "restart", "change mind", "change mind"]
+LATER = ["success", "error"]
 
 
 def simulate(store, seeds):
     store.set("cap", 3)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "rules.toml")
+        path.write_text(
+            "".join(rule(key='{ id = "$.n" }', workflow=id) for id in ("a", "b", "c", "w1"))
+        )
+        rules.apply(store, load(path), False, lambda left: None)
     for seed in seeds:
         try:
             Schedule(store, seed).run()

@@ -40,9 +40,16 @@ def above_the_watermark(summaries, watermark, cap):
         ("discover.Discovery.probe_holes", nothing),
         ("discover.Discovery._list_head", first_page_only),
         ("tick.plan_pull", above_the_watermark),
+        ("discover.Discovery._list_recent_failures", nothing),
     ],
 )
 def test_the_simulation_fails_when_the_pull_is_broken(new_store, monkeypatch, part, broken):
     monkeypatch.setattr(f"puller.core.pull.{part}", broken)
-    with pytest.raises(AssertionError, match=r"lost|not in open_ids|could fill"):
+    with pytest.raises(AssertionError, match=r"lost|not in open_ids|could fill|wrong status"):
+        simulate(new_store("psycopg"), range(80))
+
+
+def test_the_simulation_fails_when_a_deriver_skips_what_it_failed_on(new_store, monkeypatch):
+    monkeypatch.setattr("puller.core.store.cursors.record_derive_failure", lambda *_, **__: None)
+    with pytest.raises(AssertionError, match=r"lead events|failures"):
         simulate(new_store("psycopg"), range(80))
