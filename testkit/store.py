@@ -31,6 +31,10 @@ CLOCKS = {
     "_mutes": "until",
     "_pulls": "started_at finished_at",
 }
+ANSWERS = (
+    *("node_runs", "ai_calls", "workflow_hours", "node_hours", "ai_hours", "lead_event_hours"),
+    *("workflow_totals", "ai_totals", "lead_totals"),
+)
 BY_SOURCE = ("_sources", "_queue", "_holes", "_pulls")
 
 
@@ -117,6 +121,7 @@ class Store(Psycopg):
             "SELECT to_jsonb(f) - 'id' FROM puller.failures f",
             "SELECT to_jsonb(s) FROM puller.pull_state s",
             "SELECT to_jsonb(g) FROM puller.gaps g",
+            *(f"SELECT to_jsonb(v) - 'id' FROM puller.{view} v" for view in ANSWERS),
         ]
         return [self.column(f"{query} ORDER BY 1") for query in queries]
 

@@ -24,6 +24,8 @@ CREATE FUNCTION puller._list_names() RETURNS jsonb LANGUAGE sql STABLE AS $$
     SELECT to_jsonb(ARRAY(
         SELECT unnest(names || nodes) FROM puller._workflows
         UNION SELECT unnest(ARRAY[name, node_id]) FROM puller._node_names
+        UNION SELECT name FROM puller._nodes
+        UNION SELECT model FROM puller._ai_models
         UNION SELECT subject FROM puller._incident_totals
         UNION SELECT alarm ->> 'summary' FROM puller._alerts_sent
         UNION SELECT summary FROM puller._mutes
@@ -46,6 +48,8 @@ BEGIN
     SELECT source, workflow_id, CASE name WHEN p_old THEN p_new ELSE name END,
            CASE node_id WHEN p_old THEN p_new ELSE node_id END FROM old
     ON CONFLICT DO NOTHING;
+    UPDATE puller._nodes SET name = p_new WHERE name = p_old;
+    UPDATE puller._ai_models SET model = p_new WHERE model = p_old;
     UPDATE puller._rules SET definition = replace(definition::text, old_json, new_json)::jsonb
     WHERE strpos(definition::text, old_json) > 0;
     WITH renamed AS (

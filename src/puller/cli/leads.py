@@ -1,6 +1,7 @@
-"""lead, find, forget and readmit."""
+"""lead, find, export, forget and readmit."""
 
 from dataclasses import astuple
+from pathlib import Path
 
 import click
 
@@ -8,6 +9,8 @@ from ..core.errors import PullerError
 from ..hosts.psycopg import Psycopg
 from ..manage import forget as erasure
 from ..read import leads
+from ..read.as_json import as_json as to_json
+from ..read.export import export_lead
 from ..read.find import find as find_executions
 from .common import dsn_option, store, views
 from .output import cell, json_option, print_json, print_table, progress_of, say
@@ -72,9 +75,32 @@ def find(text: str, limit: int, as_json: bool) -> None:
         say("No execution mentions that.")
     else:
         headings = ["source", "execution", "workflow", "status", "started (UTC)", "in n8n"]
-        print_table(headings, map(astuple, hits[:limit]))
+        print_table(headings, (astuple(hit)[:-1] for hit in hits[:limit]))
         if len(hits) > limit:
             say(f"These are the newest {limit}. For more, raise --limit.")
+
+
+@click.command()
+@key_argument
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The JSON file to write. Only you may read it.",
+)
+@dsn_option
+def export(key: tuple[str, ...], out: Path) -> None:
+    """Write all that the store holds on one lead, with nothing of any other.
+
+    KEY is any of the lead's emails, phones or ids.
+    """
+    db = views()
+    with db.snapshot():
+        exported = export_lead(db, require_lead(db, " ".join(key)))
+    out.touch(0o600)
+    out.write_text(to_json(exported, indent=2) + "\n")
+    counts = f"{len(exported['events'])} events, and {len(exported['executions'])} executions"
+    say(f"Wrote {out}: {counts}. Read it before you pass it on.")
 
 
 @click.command()
@@ -126,4 +152,4 @@ def readmit(key: tuple[str, ...]) -> None:
     say("Readmitted. To restore the later executions that n8n still holds, run: puller backfill")
 
 
-COMMANDS = [lead, find, forget, readmit]
+COMMANDS = [lead, find, export, forget, readmit]

@@ -72,6 +72,13 @@ class Psycopg(Database):
         finally:
             self._deadline = NEVER
 
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """All queries in the block see the same moment, and can change nothing."""
+        with self.conn.transaction():
+            self.conn.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            yield
+
     def rows(self, query: LiteralString, *parameters: object) -> list[dict[str, Any]]:
         return self.conn.execute(query, parameters or None).fetchall()
 

@@ -18,6 +18,7 @@ class Hit:
     status: str
     started_at: datetime | None
     url: str
+    id: int  # in puller.executions
 
 
 def find(db: Psycopg, text: str, most: int) -> list[Hit]:
@@ -25,22 +26,37 @@ def find(db: Psycopg, text: str, most: int) -> list[Hit]:
     text = text.strip()
     if not text:
         raise PullerError("The text is empty. Give a value to look for.")
-    # After an upgrade the index takes some time to catch up.
-    is_indexed = db.value("SELECT behind + failed = 0 FROM puller.derivers WHERE name = 'search'")
-    hits = _by_index(db, text, most) if is_indexed else []
+    has_index = _is_indexed(db)
+    hits = _by_index(db, text, most) if has_index else []
     is_contact = any(
         reading.kind == "email" or (reading.kind == "phone" and len(reading.value) >= 10)
         for reading in keys.readings(text, ())
     )
-    if is_indexed and (is_contact or (hits and keys.digits_of(text) and len(text) >= 5)):
+    if has_index and (is_contact or (hits and keys.digits_of(text) and len(text) >= 5)):
         return hits
     return _by_reading(db, text, most)
+
+
+def mentioning(db: Psycopg, identifiers: list[keys.Identifier]) -> list[int]:
+    """The ids of all executions that may mention one of these."""
+    ids = db.column(
+        "SELECT id FROM unnest(%s::text[]) typed, puller.search(typed)",
+        [spelling for each in identifiers for spelling in (each.tagged, each.value)],
+    )
+    if not _is_indexed(db):
+        ids += [hit.id for each in identifiers for hit in _by_reading(db, each.value, 10**9)]
+    return sorted(set(ids))
+
+
+def _is_indexed(db: Psycopg) -> bool:
+    """After an upgrade, the index takes some time to catch up."""
+    return bool(db.value("SELECT behind + failed = 0 FROM puller.derivers WHERE name = 'search'"))
 
 
 def _by_index(db: Psycopg, text: str, most: int) -> list[Hit]:
     rows = db.rows(
         "SELECT source, execution_id, coalesce(workflow_name, workflow_id) AS workflow, status,"
-        " started_at, url FROM puller.search(%s) LIMIT %s",
+        " started_at, url, id FROM puller.search(%s) LIMIT %s",
         *(text, most),
     )
     return [Hit(**row) for row in rows]
@@ -53,7 +69,7 @@ def _by_reading(db: Psycopg, text: str, most: int) -> list[Hit]:
         patterns = [f"{pattern}|{any_format}(?![0-9])" for pattern in patterns]
     rows = db.rows(
         "SELECT source, execution_id, coalesce(workflow_name, workflow_id) AS workflow, status,"
-        " started_at, url FROM puller.executions"
+        " started_at, url, id FROM puller.executions"
         " WHERE payload_json::text ~ %s OR error_message ~ %s"
         " ORDER BY started_at DESC, execution_id DESC LIMIT %s",
         *patterns,

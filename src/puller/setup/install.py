@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ..core.errors import PullerError
 from ..core.store import settings
 from ..hosts.psycopg import Psycopg
-from . import locks, prerequisites, schema
+from . import locks, prerequisites, prices, schema
 from .release import GRANTS, IN_DATABASE_FOLDER, Release, checksum, this_release
 
 WAIT_SECONDS = 60
@@ -97,6 +97,7 @@ def install(
             lock_the_schema()
             _replace(db, release, state.migrations, is_external)
         db.conn.execute(release.sql_files[GRANTS].encode())
+        prices.load_price_list(db)
         if not is_external and settings.get_vault_kind(db) != "supabase":
             _set_up_built_in_vault(db)
         return is_external

@@ -9,6 +9,7 @@ from ..clock import instant
 from ..database import Database
 from ..json_tree import dig
 from ..n8n.lineage import PLACEHOLDER, Item, Lineage, Untraceable, has_failed
+from ..n8n.node_runs import turn_of
 from ..store.archive import Archived
 from . import paths
 from .paths import Selection
@@ -74,8 +75,7 @@ def find_matches(
             items, is_settled = lineage.inputs(node, number), lineage.is_input_settled(node, number)
         else:
             items, is_settled = lineage.outputs(node, number, rule["output"]), True
-        turn = run.get("executionIndex")
-        turn = turn if type(turn) is int and 0 <= turn < 2**31 else 0
+        turn = turn_of(run)
         for index, item in enumerate(items):
             if not dig(lineage.json(item), PLACEHOLDER):
                 nth = seen[occurred_at, turn, index]

@@ -10,6 +10,7 @@ from .erasing import EraseFromPayloads
 from .failures import NoticeFailures, ReviewFailures
 from .lead_events import LogLeadEvents, RuleDeriver
 from .leads import UpdateLeads
+from .node_runs import RecordNodeRuns
 from .rule import bind_rules
 from .search import IndexTerms
 
@@ -22,7 +23,11 @@ class Registry:
         self._build_rules = build_rules
         self._rule_sets: list[int] = []
         self._eraser = CurrentEraser(db)
-        self._built_in: list[Deriver] = [NoticeFailures(), IndexTerms()]
+        self._built_in: list[Deriver] = [
+            NoticeFailures(),
+            IndexTerms(),
+            RecordNodeRuns(self._eraser),
+        ]
         self.log = LogLeadEvents()
 
     def derivers(self, config: Config) -> dict[str, Deriver]:

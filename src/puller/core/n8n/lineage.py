@@ -73,6 +73,13 @@ class Lineage:
         outputs = (source for each in self._sources_by_input(node, run) for source in each)
         return [item for source in outputs for item in self.outputs(*source[:3])]
 
+    def only_input(self, node: str, run: int) -> Item | None:
+        """The item that the run was given, if it was given exactly one."""
+        outputs = (source for each in self._sources_by_input(node, run) for source in each)
+        items = (output._replace(item=index) for output in outputs for index in (0, 1))
+        found = [item for item in items if self.entry(item)]
+        return found[0] if len(found) == 1 else None
+
     def is_input_settled(self, node: str, run: int) -> bool:
         return all(len(each) <= 1 for each in self._sources_by_input(node, run))
 

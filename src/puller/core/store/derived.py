@@ -1,4 +1,4 @@
-"""What derivers write: lead events, leads, failures and search terms."""
+"""What derivers write: lead events, leads, failures, search terms and node runs."""
 
 from collections.abc import Iterable
 
@@ -62,3 +62,12 @@ def write_failures(db: Database, *, reviewed: Iterable[int], failures: list[Row]
 
 def write_search_terms(db: Database, *, ids: Iterable[int], terms: str) -> None:
     db.call("write_search_terms", ids=Ids(ids), terms=terms)
+
+
+def register_nodes(db: Database, nodes: list[tuple[str, str, str, str]]) -> list[int]:
+    result: list[int] = db.call("register_nodes", nodes=nodes) or []
+    return result
+
+
+def write_node_runs(db: Database, *, ids: Iterable[int], runs: list[Row], calls: list[Row]) -> None:
+    db.call("write_node_runs", ids=Ids(ids), runs=Json(dump(runs)), calls=Json(dump(calls)))

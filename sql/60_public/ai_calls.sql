@@ -1,0 +1,39 @@
+CREATE OR REPLACE VIEW puller.ai_calls AS
+SELECT e.source, e.execution_id, e.workflow_id, n.name AS node, nullif(m.model, '') AS model,
+       input_tokens, output_tokens, estimated,
+       (SELECT (input_tokens * input_price + output_tokens * output_price) * 0.000001
+        FROM puller._ai_prices p WHERE p.model_id = m.id AND since <= c.started_at AND above_tokens < input_tokens
+        ORDER BY is_own DESC, since DESC, above_tokens DESC LIMIT 1) AS cost,
+       (SELECT min(i.lead_key)
+        FROM (SELECT * FROM puller._lead_events WHERE archive_id = c.archive_id OFFSET 0) l,
+        LATERAL (SELECT * FROM puller._identifiers WHERE identifier = l.key OFFSET 0) i
+        JOIN puller._rule_sets s ON s.id = i.rule_set
+        WHERE s.state = 'in_force' AND l.rule_id = ANY (s.rule_ids) AND l.state <> 'withdrawn'
+          AND concat_ws(' ', (extract(epoch FROM l.occurred_at) * 1000)::bigint, l.data -> 'order') = ANY (c.items)
+        HAVING count(DISTINCT i.lead_key) = 1) AS lead_key,
+       m.provider, c.started_at,
+       (SELECT name FROM puller._workflows w
+        WHERE (w.source, w.workflow_id) = (e.source, e.workflow_id)) AS workflow_name,
+       e.id
+FROM puller._ai_calls c
+JOIN puller._node_runs r ON r.archive_id = c.archive_id
+JOIN puller._executions e ON e.id = c.archive_id
+JOIN puller._nodes n ON n.id = c.node_id
+JOIN puller._ai_models m ON m.id = c.model_id
+WHERE place > repeated;
+
+COMMENT ON VIEW puller.ai_calls IS 'One row for each call of a model that n8n recorded tokens for. A call that a retry copies counts once.';
+COMMENT ON COLUMN puller.ai_calls.source IS 'The n8n instance.';
+COMMENT ON COLUMN puller.ai_calls.execution_id IS 'The execution that made it.';
+COMMENT ON COLUMN puller.ai_calls.workflow_id IS 'n8n''s id of the workflow.';
+COMMENT ON COLUMN puller.ai_calls.node IS 'The model''s node.';
+COMMENT ON COLUMN puller.ai_calls.model IS 'As n8n named it. Null if it did not.';
+COMMENT ON COLUMN puller.ai_calls.input_tokens IS 'Of the prompt.';
+COMMENT ON COLUMN puller.ai_calls.output_tokens IS 'Of the answer.';
+COMMENT ON COLUMN puller.ai_calls.estimated IS 'True if the counts are n8n''s own guess, and not the provider''s.';
+COMMENT ON COLUMN puller.ai_calls.cost IS 'In US dollars, by puller.ai_prices. Null if the model has no price.';
+COMMENT ON COLUMN puller.ai_calls.lead_key IS 'The lead of the one item that it was called for. Null if that cannot be traced.';
+COMMENT ON COLUMN puller.ai_calls.provider IS 'From the node''s type.';
+COMMENT ON COLUMN puller.ai_calls.started_at IS 'When it began.';
+COMMENT ON COLUMN puller.ai_calls.workflow_name IS 'The workflow''s latest name.';
+COMMENT ON COLUMN puller.ai_calls.id IS 'The execution''s id in puller.executions.';

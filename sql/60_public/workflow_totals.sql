@@ -1,0 +1,14 @@
+CREATE OR REPLACE VIEW puller.workflow_totals AS
+SELECT source, workflow_id,
+       (SELECT name FROM puller._workflows w
+        WHERE (w.source, w.workflow_id) = (h.source, h.workflow_id)) AS workflow_name,
+       status, executions, duration_ms * interval '1 ms' AS total_duration
+FROM puller._workflow_hours h WHERE hour = '-infinity';
+
+COMMENT ON VIEW puller.workflow_totals IS 'Ended executions of all time.';
+COMMENT ON COLUMN puller.workflow_totals.source IS 'The n8n instance.';
+COMMENT ON COLUMN puller.workflow_totals.workflow_id IS 'n8n''s id of the workflow.';
+COMMENT ON COLUMN puller.workflow_totals.workflow_name IS 'The workflow''s latest name.';
+COMMENT ON COLUMN puller.workflow_totals.status IS 'success, error, canceled or crashed.';
+COMMENT ON COLUMN puller.workflow_totals.executions IS 'How many.';
+COMMENT ON COLUMN puller.workflow_totals.total_duration IS 'From start to end, added up.';

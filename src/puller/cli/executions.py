@@ -1,0 +1,181 @@
+"""show and price."""
+
+import json
+import re
+from datetime import timedelta
+from typing import Any
+
+import click
+
+from ..core.errors import PullerError
+from ..core.store import prices
+from ..hosts.psycopg import Psycopg
+from ..manage.suggest import nearest
+from ..read.execution import Execution, Summary, read_execution, why_not_stored, with_number
+from .common import dsn_option, store, views
+from .output import cell, json_option, print_json, print_table, say
+
+
+@click.command()
+@click.argument("execution_id", metavar="ID", type=click.IntRange(0, 2**63 - 1))
+@click.option("--source", metavar="NAME", help="Needed if several sources have this id.")
+@click.option("--node", metavar="NAME", help="Also print the items that this node put out.")
+@click.option(
+    "--earlier", count=True, help="If a restored n8n issued the id again: the one before."
+)
+@json_option
+@dsn_option
+def show(
+    execution_id: int, source: str | None, node: str | None, earlier: int, as_json: bool
+) -> None:
+    """Show one execution node by node, with times, errors, its parent and its children."""
+    execution = _find(views(), execution_id, source, earlier)
+    items = _items_of(execution, node) if node else None
+    if as_json:
+        parts = {k: v for k, v in vars(execution).items() if k not in ("workflow", "lineage")}
+        print_json({**vars(parts.pop("summary")), **parts, **({"items": items} if node else {})})
+        return
+    _print_execution(execution)
+    for each in items or ():
+        say(f"{node}, run {each['run']}, output {each['output']}, item {each['item']}:", bold=True)
+        for line in json.dumps(each["json"], indent=2, ensure_ascii=False).split("\n"):
+            say(line)
+    if items == []:
+        say(f'"{node}" put out no item.')
+
+
+def _find(db: Psycopg, execution_id: int, source: str | None, earlier: int) -> Execution:
+    sources = db.column("SELECT source FROM puller.sources ORDER BY 1")
+    if source is not None and source not in sources:
+        raise PullerError(f'There is no source "{source}". These are known: {", ".join(sources)}.')
+    found = with_number(db, execution_id, source)
+    if len(having := sorted({each.source for each in found})) > 1:
+        raise PullerError(
+            f"Several sources have an execution {execution_id}: {', '.join(having)}. "
+            "Name one with --source."
+        )
+    if found and earlier >= len(found):
+        raise PullerError(f"There is no earlier execution {execution_id}. Leave out --earlier.")
+    execution = read_execution(db, found[earlier].id) if found else None
+    if not execution:
+        raise why_not_stored(db, execution_id, source)
+    if found[earlier + 1 :]:
+        say("n8n has issued this id before. For that execution, add --earlier.", err=True)
+    return execution
+
+
+def _items_of(execution: Execution, node: str) -> list[dict[str, Any]]:
+    lineage, missing = execution.lineage, execution.summary.payload_missing
+    if missing and not lineage.nodes():
+        raise PullerError(f"Its items are not in the store: the payload is {missing}.")
+    if node not in lineage.nodes():
+        raise PullerError(f'No node "{node}" ran in it.' + nearest(node, list(lineage.nodes())))
+    return [
+        {**item._asdict(), "json": lineage.json(item)}
+        for run in range(len(lineage.runs(node)))
+        for item in lineage.all_outputs(node, run)
+    ]
+
+
+def _print_execution(execution: Execution) -> None:
+    e = execution.summary
+    say(f"Execution {e.execution_id} of {e.workflow_name} in {e.source}: {e.status}", bold=True)
+    took = f", took {_milliseconds(e.duration)} ms" if e.duration is not None else ""
+    say(f"Started {cell(e.started_at or e.stopped_at)} UTC by {e.mode}{took}. {e.url}")
+    if e.error_node or e.error_message:
+        say(f"Failed at {e.error_node or 'no node'}: {e.error_message or e.status}", fg="red")
+    if e.payload_missing:
+        say(f"Its payload is missing: {e.payload_missing}.", fg="yellow")
+    relatives = {
+        "Parent": _describe(execution.parent, e.parent_execution_id),
+        "Retry of": _describe(execution.retried, e.retry_of),
+        "Children": ", ".join(map(_describe, execution.children)),
+        "Retries": ", ".join(map(_describe, execution.retries)),
+        "Leads": ", ".join(execution.lead_keys),
+    }
+    for heading, text in relatives.items():
+        if text:
+            say(f"{heading}: {text}")
+
+    say()
+    print_table(
+        ["node", "run", "status", "started (UTC)", "ms", "items", "error"],
+        (
+            [
+                run.node,
+                run.run,
+                run.status + (" (copied)" if run.is_copy else ""),
+                f"{run.started_at:%H:%M:%S.%f}"[:-3],
+                _milliseconds(run.duration),
+                run.items,
+                run.error,
+            ]
+            for run in execution.runs
+        ),
+    )
+    for call in execution.ai_calls:
+        cost = "no price" if call.cost is None else f"${call.cost:.6f}"
+        say(
+            f"{call.node} called {call.model or 'a model'}: {call.input_tokens:,} tokens in, "
+            f"{call.output_tokens:,} out{', estimated' if call.estimated else ''}, {cost}"
+        )
+
+
+def _describe(relative: Summary | None, execution_id: int | None = None) -> str:
+    if relative:
+        return f"{relative.execution_id} ({relative.workflow_name}, {relative.status})"
+    return f"{execution_id} (not in the store)" if execution_id else ""
+
+
+def _milliseconds(duration: timedelta) -> str:
+    return f"{duration // timedelta(milliseconds=1):,}"
+
+
+@click.group()
+def price() -> None:
+    """Show and change what AI models cost, in US dollars for a million tokens."""
+
+
+@price.command("list")
+@dsn_option
+def list_prices() -> None:
+    """Show the price of each model that was called, and your own prices."""
+    rows = views().rows(
+        "SELECT model, provider, input_price, output_price, CASE WHEN is_own THEN 'yours'"
+        " WHEN input_price IS NULL THEN 'unknown' ELSE 'genai-prices' END"
+        " FROM puller.ai_prices ORDER BY 1, 2"
+    )
+    print_table(["model", "provider", "input", "output", "from"], (row.values() for row in rows))
+
+
+def _dollars(_: click.Context, __: click.Parameter, typed: str) -> str:
+    amount = typed.strip().removeprefix("$")
+    if not re.fullmatch(r"\d{1,9}(\.\d{0,12})?|\.\d{1,12}", amount, re.ASCII):
+        raise click.BadParameter(f'"{typed}" is no price. Give a number such as 2.50.')
+    return amount
+
+
+@price.command("set")
+@click.argument("model")
+@click.option("--input", "given", required=True, callback=_dollars, help="For prompts.")
+@click.option("--output", "answered", required=True, callback=_dollars, help="For answers.")
+@dsn_option
+def set_price(model: str, given: str, answered: str) -> None:
+    """Set your own price for a model. It holds for all its calls, past ones too."""
+    if not model.strip():
+        raise PullerError("The model's name is empty. See the names with: puller price list")
+    prices.set_own_price(store(), model.strip(), input_price=given, output_price=answered)
+    say(f"{model} costs ${given} for a million tokens in, and ${answered} for a million out.")
+
+
+@price.command("unset")
+@click.argument("model")
+@dsn_option
+def unset_price(model: str) -> None:
+    """Go back to the listed price of a model."""
+    if not prices.set_own_price(store(), model.strip(), input_price=None, output_price=None):
+        raise PullerError(f'You have set no price for "{model}". See yours: puller price list')
+    say(f"{model} has its listed price again, if it has one.")
+
+
+COMMANDS = [show, price]

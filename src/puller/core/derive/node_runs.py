@@ -1,0 +1,101 @@
+"""puller.node_runs and puller.ai_calls, with the rollups of workflows, nodes and models."""
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import islice
+from typing import Any
+
+from ..clock import instant
+from ..database import Row
+from ..n8n.ai_usage import read_usage
+from ..n8n.item_lines import ItemLines
+from ..n8n.lineage import Lineage
+from ..n8n.node_runs import NodeRun, nodes_by_name, read_node_runs
+from ..privacy.current import CurrentEraser
+from ..store import derived
+from ..store.archive import Archived
+from .deriver import Batch, Deriver
+
+LONGEST_LINE = 200  # items. A longer line is not one lead's.
+
+Nodes = dict[str, dict[str, Any]]
+NodeKey = tuple[str, str, str, str]  # source, workflow id, name and type
+
+
+class RecordNodeRuns(Deriver):
+    name = "node runs"
+    version = "1"
+
+    def __init__(self, eraser: CurrentEraser) -> None:
+        self._eraser = eraser
+
+    def derive(self, batch: Batch, executions: Sequence[Archived]) -> list[Row]:
+        # Names outlive payloads, so none may be stored that a pending erasure has yet to blank.
+        erase_name = cache(self._eraser.get().erase_name)
+        nodes_of: dict[str | None, Nodes] = {}
+        rows, calls = [], []
+        for execution in executions:
+            if execution.definition not in nodes_of:
+                nodes_of[execution.definition] = nodes_by_name(batch.definition(execution))
+            nodes = nodes_of[execution.definition]
+            runs = read_node_runs(batch.payload(execution), nodes)
+            keys = [_node_key(execution, run.node, nodes) for run in runs]
+            rows.append(_as_row(execution, runs, keys))
+            calls += _ai_calls(batch, execution, runs, nodes)
+
+        keys = sorted({key for row in rows for key in row["node_ids"]})
+        named = [(*key[:2], erase_name(key[2]), key[3]) for key in keys]
+        ids = dict(zip(keys, derived.register_nodes(batch.db, named), strict=True))
+        for row in rows:
+            row["node_ids"] = [ids[key] for key in row["node_ids"]]
+        for call in calls:
+            call |= {"node_id": ids[call["node_id"]], "model": erase_name(call["model"])}
+        derived.write_node_runs(batch.db, ids=[e.id for e in executions], runs=rows, calls=calls)
+        return []
+
+
+def _node_key(execution: Archived, name: str, nodes: Nodes) -> NodeKey:
+    kind = nodes[name].get("type") if name in nodes else None
+    return execution.source, execution.workflow_id, name, kind if isinstance(kind, str) else ""
+
+
+def _as_row(execution: Archived, runs: list[NodeRun], keys: list[NodeKey]) -> Row:
+    return {
+        "archive_id": execution.id,
+        "node_ids": keys,
+        "numbers": [run.number for run in runs],
+        "starts_ms": [run.started_ms for run in runs],
+        "durations_ms": [run.duration_ms for run in runs],
+        "item_counts": [run.items for run in runs],
+        "statuses": [run.status for run in runs],
+    }
+
+
+def _ai_calls(batch: Batch, execution: Archived, runs: list[NodeRun], nodes: Nodes) -> list[Row]:
+    usages = [
+        (place, run, usage)
+        for place, run in enumerate(runs, 1)
+        if (usage := read_usage(run.record, nodes.get(run.node, {})))
+    ]
+    if not usages:
+        return []
+    lineage = batch.lineage(execution)
+    lines = ItemLines(lineage)
+    return [
+        {
+            **usage._asdict(),
+            "archive_id": execution.id,
+            "place": place,
+            "node_id": _node_key(execution, run.node, nodes),
+            "started_at": instant(run.started_ms),
+            "items": _line_of_call(lineage, lines, run),
+        }
+        for place, run, usage in usages
+    ]
+
+
+def _line_of_call(lineage: Lineage, lines: ItemLines, run: NodeRun) -> list[str]:
+    """n8n does not say for which item a model was called, so there must have been only one."""
+    given = lineage.only_input(run.node, run.number)
+    line = list(islice(lines.line(given), LONGEST_LINE + 1)) if given else []
+    return sorted(map(lines.name, line)) if len(line) <= LONGEST_LINE else []

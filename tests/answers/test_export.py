@@ -1,0 +1,89 @@
+"""puller export: all on one lead, and nothing of any other."""
+
+import json
+
+import pytest
+
+from testkit.flows import ADA, BO, CY, add, failed_run, item, rule, run
+
+
+@pytest.fixture
+def export(tmp_path):
+    def exported(store, key):
+        store.ok("export", key, "--out", tmp_path / "lead.json")
+        return (tmp_path / "lead.json").read_text()
+
+    return exported
+
+
+@pytest.mark.parametrize("name", ["call_centre", "network"])
+def test_each_recorded_lead_has_all_its_events_and_no_other_lead(request, export, name):
+    store = request.getfixturevalue(name)
+    identifiers = store.rows("SELECT * FROM puller.identifiers WHERE length(value) > 6")
+    shared = store.column("SELECT value FROM puller.shared_identifiers")
+    leads = store.rows("SELECT lead_key, fields ->> 'name' AS name FROM puller.leads ORDER BY 1")
+    for lead in leads[::3]:
+        key = lead["lead_key"]
+        text = export(store, key)
+        others = [i["value"] for i in identifiers if i["lead_key"] != key]
+        others += [other["name"] for other in leads if other["name"] not in (None, lead["name"])]
+        assert [value for value in others if value in text and value not in shared] == [], key
+
+        exported = json.loads(text)
+        events = store.rows(
+            "SELECT type, execution_id FROM puller.lead_events WHERE lead_key = %s"
+            " ORDER BY timeline_order",
+            key,
+        )
+        assert [{n: e[n] for n in ("type", "execution_id")} for e in exported["events"]] == events
+        with_items = {e["execution_id"] for e in exported["executions"] if e["items"]}
+        assert {event["execution_id"] for event in events} <= with_items
+
+
+def test_it_has_the_buyers_reply_and_the_model_calls(call_centre, export, tmp_path):
+    exported = json.loads(export(call_centre, "UNA_ODELL@example.com"))
+    [retry] = [e for e in exported["executions"] if e["execution_id"] == 47]
+    [reply] = [each for each in retry["items"] if each["node"] == "Post to buyer"]
+    assert reply["json"]["accepted"] and reply["is_complete"]
+    assert [call["execution_id"] for call in exported["ai_calls"]] == [19, 20]
+    assert (tmp_path / "lead.json").stat().st_mode & 0o777 == 0o600
+
+
+def test_of_a_batch_it_has_only_the_leads_own_part(store, n8n, apply, export):
+    apply(rule(rest='fields.referrer = "$.referrer"'))
+    ada = {"email": ADA, "name": "Ada Quill", "referrer": BO, "home": {"street": "1 Mill Lane"}}
+    bo = {"email": BO, "name": "Bo Tarn", "referrer": ADA}
+    no_lead = {"email": CY, "name": "Cy Wren"}
+    add(
+        n8n,
+        "error",
+        Hook=run(0, [item(rows=[ada, bo, no_lead], raw=json.dumps([ada, bo]), csv=f"{ADA}\n{BO}")]),
+        Work=run(1, [item(0, **ada), item(0, **bo)], after=["Hook"]),
+        Score=run(
+            2, [item(0, verdict="Ada is keen"), item(1, verdict="Bo is not")], after=["Work"]
+        ),
+        Digest=run(3, [item([{"item": 0}, {"item": 1}], text="Tarn and Quill")], after=["Score"]),
+        Send=failed_run(4, "Digest", "Bo Tarn was refused"),
+    )
+    store.catch_up()
+    text = export(store, ADA)
+    assert [word for word in (BO, CY, "Tarn", "Wren", "Bo is") if word in text] == []
+    items = {e["node"]: e for e in json.loads(text)["executions"][0]["items"] if e["item"] == 0}
+    assert items["Score"]["json"] == {"verdict": "Ada is keen"}
+    assert items["Work"]["json"]["home"] == ada["home"]
+    assert not items["Work"]["is_complete"]
+
+
+def test_it_is_complete_while_the_index_catches_up(store, n8n, apply, export):
+    apply(rule())
+    add(n8n, Work=run(0, [item(email=ADA)]))
+    add(n8n, workflow="other", Work=run(0, [item(to=ADA, subject="Your quote")]))
+    store.catch_up()
+    store.conn.execute("TRUNCATE puller._search_terms; UPDATE puller._cursors SET revision = 0")
+    assert "Your quote" in export(store, ADA)
+
+
+def test_no_file_is_written_for_an_unknown_key(call_centre, tmp_path):
+    result = call_centre.cli("export", "nobody@example.com", "--out", tmp_path / "x.json")
+    assert "No lead has the key" in result.output
+    assert list(tmp_path.iterdir()) == []
