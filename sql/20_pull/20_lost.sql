@@ -13,8 +13,8 @@ BEGIN
         INSERT INTO puller._lost (source, execution_id, workflow_id, status, started_at)
         SELECT p_source, execution_id, workflow_id, status, CASE phase WHEN 'ended' THEN started_at END
         FROM gone g WHERE NOT EXISTS (
-            SELECT FROM puller._executions e
-            WHERE (e.source, e.execution_id, e.workflow_id) = (p_source, g.execution_id, g.workflow_id)
+            SELECT FROM puller._with_execution_id(p_source, g.execution_id) e
+            WHERE e.workflow_id = g.workflow_id
               AND e.phase = 'ended' AND (g.started_at IS NULL OR e.started_at = g.started_at))
         ON CONFLICT DO NOTHING RETURNING execution_id
     )

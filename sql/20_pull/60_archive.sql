@@ -132,8 +132,8 @@ BEGIN
             EXISTS (SELECT FROM puller._queue
                     WHERE source = p_source AND execution_id = r.id AND phase <> 'ended')
             AND NOT EXISTS (
-                SELECT FROM puller._executions e
-                WHERE (e.source, e.execution_id, e.workflow_id) = (p_source, r.id, r.workflow_id)
+                SELECT FROM puller._with_execution_id(p_source, r.id) e
+                WHERE e.workflow_id = r.workflow_id
                   AND (e.stopped_at > r.stopped_at
                        OR e.stopped_at = r.stopped_at AND e.missing IS NULL AND e.phase <> 'vanished'))));
 
@@ -149,8 +149,8 @@ BEGIN
                    e.phase <> 'ended' OR r.phase = 'ended' AND (
                        e.status <> 'success' OR r.status <> 'success' OR e.missing IS NOT NULL
                        OR e.stored_at < readmitted_at) AS may_change
-            FROM puller._executions e
-            WHERE (e.source, e.execution_id, e.workflow_id) = (p_source, r.id, r.workflow_id)
+            FROM puller._with_execution_id(p_source, r.id) e
+            WHERE e.workflow_id = r.workflow_id
               AND (e.started_at IS NOT DISTINCT FROM r.started_at
                    OR e.phase <> 'ended' AND (e.first_run_at = r.first_run_at) IS NOT FALSE)
             ORDER BY e.started_at IS DISTINCT FROM r.started_at LIMIT 1) stored

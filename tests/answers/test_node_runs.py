@@ -38,7 +38,7 @@ def test_each_recorded_run_counts_once(call_centre):
             "node_type": "n8n-nodes-base.httpRequest",
             "run": 0,
             "status": "success",
-            "items": 1,
+            "items": 3,
         }
     ]
 

@@ -7,7 +7,7 @@ that a few dozen executions reach every boundary. Derivers fail at random, after
 import os
 import random
 import tempfile
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from unittest.mock import patch
 
@@ -24,6 +24,7 @@ from puller.core.pull.all_sources import Pull
 from puller.manage import rules, sources
 from puller.manage.backfill import Backfill
 from puller.manage.rules_file import load
+from testkit import payloads
 from testkit.flows import rule
 from testkit.stage import Answer, Stage, json_answer
 
@@ -60,6 +61,8 @@ class Schedule:
         self.source = f"seed-{seed}"
         self.slow = seed % 4 == 0
         self.n8n = Stage(self.random.choice([1, 2]))
+        for id in ("a", "b", "c", "w1"):
+            self.n8n.workflows[id] = payloads.workflow(id) | {"name": "Any"}
         self.late = []
         self.dropped = {}  # id: the status that it had
         self.earlier = set()  # the id and status of what n8n later changed its mind about
@@ -271,6 +274,7 @@ class Schedule:
             patch.object(client, "PAGE_ROWS", 4),
             patch.object(discover, "PAGES_PER_TICK", self.random.choice([2, 200])),
             patch.object(Backfill, "_ahead", lambda _, *work: map(*work)),  # threads have no seed
+            patch.object(Backfill, "_deriving_meanwhile", lambda _: nullcontext()),
             patch.object(self.store, "select", select_and_maybe_die),
         ):
             for each in (RuleDeriver, NoticeFailures, IndexTerms):
@@ -286,9 +290,7 @@ def simulate(store, seeds):
     store.set("cap", 3)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "rules.toml")
-        path.write_text(
-            "".join(rule(key='{ id = "$.n" }', workflow=id) for id in ("a", "b", "c", "w1"))
-        )
+        path.write_text(rule(key='{ id = "$.n" }', workflow="Any"))
         rules.apply(store, load(path), False, lambda left: None)
     for seed in seeds:
         try:

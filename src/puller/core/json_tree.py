@@ -1,4 +1,8 @@
-"""n8n's JSON as a tree that Postgres will accept as jsonb, and ways around in such a tree."""
+"""n8n's JSON as a tree that Postgres will accept as jsonb, and ways around in such a tree.
+
+msgspec is several times as fast as the standard library, but the Python inside Postgres may lack
+it. Both give the same trees. Their text may spell a number differently, so never hash `dump`.
+"""
 
 import gc
 import hashlib
@@ -7,9 +11,17 @@ import math
 import re
 import uuid
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from .errors import TooDeep, TooLarge
+
+try:
+    import msgspec
+
+    HAS_MSGSPEC = tuple(map(int, msgspec.__version__.split(".")[:2])) >= (0, 19)
+except ImportError:
+    HAS_MSGSPEC = False
 
 SUSPECT = re.compile(r"\\u(?:0000|[dD][89a-fA-F])")
 # Escapes that stay are matched too, so that the six ordinary characters \u0000 are left alone.
@@ -28,35 +40,46 @@ def parse(body: bytes | bytearray, limit: int) -> Any:
     most = max(limit, 2**24) // each
     if len(body) > most and body.count(b"{") + body.count(b"[") > most:
         raise TooLarge(f"the answer has more than {most:,} objects and arrays")
-    text = body.decode(errors="replace")
-    if SUSPECT.search(text):
-        text = ESCAPE.sub(lambda match: match[1] or r"\ufffd", text)
     # A parse makes no cycles, and looking for them among its objects would double its time.
     gc.disable()
     try:
-        try:
-            return json.loads(text, parse_float=_float, parse_constant=str)
-        except json.JSONDecodeError:
-            raise
-        except ValueError:  # an integer of thousands of digits. The hook is too slow to use always.
-            return json.loads(text, parse_float=_float, parse_constant=str, parse_int=_integer)
+        if HAS_MSGSPEC and b"\\u0000" not in body:
+            with suppress(ValueError, msgspec.DecodeError):  # it refuses all else that needs mending
+                return msgspec.json.decode(body)
+        return _parse_and_mend(body.decode(errors="replace"))
     except RecursionError:
         raise TooDeep("the answer nests too deeply") from None
     finally:
         gc.enable()
 
 
+def _parse_and_mend(text: str) -> Any:
+    if SUSPECT.search(text):
+        text = ESCAPE.sub(lambda match: match[1] or r"\ufffd", text)
+    try:
+        return json.loads(text, parse_float=_float, parse_constant=str)
+    except json.JSONDecodeError:
+        raise
+    except ValueError:  # an integer of thousands of digits. The hook is too slow to use always.
+        return json.loads(text, parse_float=_float, parse_constant=str, parse_int=_integer)
+
+
 def load(text: str) -> Any:
     """For JSON that has been through `parse` before."""
     gc.disable()
     try:
-        return json.loads(text)
+        return msgspec.json.decode(text) if HAS_MSGSPEC else json.loads(text)
     finally:
         gc.enable()
 
 
 def dump(tree: Any) -> str:
     """Compact, and on one line."""
+    return msgspec.json.encode(tree).decode() if HAS_MSGSPEC else dump_for_hashing(tree)
+
+
+def dump_for_hashing(tree: Any) -> str:
+    """The same text on every machine."""
     return json.dumps(tree, ensure_ascii=False, separators=(",", ":"), check_circular=False)
 
 

@@ -20,7 +20,7 @@ from ..store.cursors import Cursor
 from .deriver import BATCH_BYTES, Batch, Deriver, FollowUp
 from .registry import Registry
 
-BATCH_ROWS = 500
+BATCH_ROWS = 250
 FAILURES_BEFORE_REST = 20  # then a deriver rests until the next pull, as it does after a timeout
 
 # By the number of unfinished steps at a cursor:

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..clock import instant
 from ..errors import TooDeep
-from ..json_tree import dig, digest, dump
+from ..json_tree import dig, digest, dump, dump_for_hashing
 from ..n8n.summary import ExecutionSummary, execution_id
 from ..privacy.redact import Redactor
 
@@ -100,8 +100,9 @@ class Recorder:
             return latest[1]
         secrets: set[str] = set()
         tree = loads(dump(given), object_pairs_hook=lambda pairs: dict(sorted(pairs)))
-        text = self._redactor.clean(tree, secrets)
-        definition = Definition(digest(text), text, frozenset(secrets), len(dump(workflow)))
+        self._redactor.clean(tree, secrets)
+        text = dump_for_hashing(tree)
+        definition = Definition(digest(text), text, frozenset(secrets), len(dump_for_hashing(workflow)))
         if len(self._latest) >= DEFINITIONS_KEPT:
             self._latest.clear()
         self._latest[workflow_id] = given, definition
