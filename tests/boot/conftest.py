@@ -18,7 +18,7 @@ def machine(tmp_path, monkeypatch):
     machine = Machine(tmp_path / "machine")
     machine.install_programs()
     monkeypatch.setenv("PULLER_MACHINE_ROOT", str(machine.root))
-    monkeypatch.setattr(boot, "is_root", lambda: True)
+    monkeypatch.setattr(boot.machine, "is_root", lambda: True)
     return machine
 
 

@@ -24,7 +24,7 @@ def new_cluster(tmp_path):
 
 @pytest.fixture
 def as_user(machine, monkeypatch):
-    monkeypatch.setattr(boot, "is_root", lambda: False)
+    monkeypatch.setattr(boot.machine, "is_root", lambda: False)
 
 
 def arrange(cluster, wanted=None):
@@ -44,9 +44,9 @@ def test_programs_without_their_daemons_arrange_nothing(machine, new_cluster):
 
 def test_no_test_can_reach_the_machines_own_systemd_or_cron(new_cluster, monkeypatch):
     assert "neither systemd nor cron" in arrange(new_cluster())
-    assert boot._find_program("sh") is None
+    assert boot.machine.find_program("sh") is None
     monkeypatch.delenv("PULLER_MACHINE_ROOT")
-    assert "in /tmp" in boot._why_not(Cluster(Path("/tmp/any")))
+    assert "in /tmp" in boot.starters.why_not(Cluster(Path("/tmp/any")))
 
 
 def test_home_in_tmp_is_not_started_at_boot(machine):
