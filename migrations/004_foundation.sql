@@ -173,3 +173,8 @@ CREATE TABLE puller._derive_retries (
     PRIMARY KEY (archive_id, deriver)
 );
 CREATE INDEX _derive_retries_by_time ON puller._derive_retries (due_at);
+
+-- One row in a whole store. It has no key, so a dump that is loaded over the store adds its own
+-- row, however many other tables refuse theirs. Dumps load by name, so this comes before the archive.
+CREATE TABLE puller._beginnings (began_at timestamptz NOT NULL DEFAULT now());
+INSERT INTO puller._beginnings DEFAULT VALUES;

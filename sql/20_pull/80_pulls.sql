@@ -1,7 +1,8 @@
 -- The record of each tick and backfill.
 
 CREATE FUNCTION puller._begin_pull(p_source text, p_kind text) RETURNS bigint LANGUAGE sql AS $$
-    INSERT INTO puller._pulls (source, kind) VALUES (p_source, p_kind) RETURNING id
+    SELECT puller._refuse_if_damaged();
+    INSERT INTO puller._pulls (source, kind) VALUES (p_source, p_kind) RETURNING id;
 $$;
 
 -- Held for one step. Two ticks can thus interleave, which is harmless, but never wait for n8n

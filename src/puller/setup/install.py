@@ -4,13 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..core.errors import PullerError
-from ..core.store import settings
+from ..core.store import pulls, settings
 from ..hosts.psycopg import Psycopg
 from . import locks, prerequisites, schema
 from .release import GRANTS, IN_DATABASE_FOLDER, Release, checksum, this_release
 
 WAIT_SECONDS = 60
 DROP_PULL = "DROP ROUTINE IF EXISTS puller.tick, puller.catch_up, puller._pull, puller._step"
+RESTORE_AGAIN = (
+    "Restore it again into an empty database: puller restore FILE. For the private Postgres, "
+    "first run puller down and move its data folder away."
+)
 
 
 @dataclass(frozen=True)
@@ -66,10 +70,16 @@ def require_current(db: Psycopg) -> Installed:
 
 
 def missing_objects(db: Psycopg, state: Installed) -> list[str]:
-    """Those that an install can make again. Raises if it is others."""
+    """Those that an install can make again. Raises if the store is not whole."""
     missing = sorted(set(state.inventory) - schema.inventory(db))
     if lost := [name for name in missing if name.startswith(schema.MADE_BY_MIGRATIONS)]:
         raise _half_restored(f"the {lost[0]}" + (f" and {len(lost) - 1} more" if lost[1:] else ""))
+    can_tell = db.value("SELECT to_regproc('puller._get_damage')")  # older releases cannot
+    if can_tell and (damage := pulls.get_damage(db)):
+        raise PullerError(
+            f"The store is not whole: {damage}. It pulls nothing, as erased people could come "
+            f"back. {RESTORE_AGAIN}"
+        )
     return missing
 
 
@@ -158,5 +168,5 @@ def _set_up_built_in_vault(db: Psycopg) -> None:
 def _half_restored(what: str) -> PullerError:
     return PullerError(
         f"The store is not whole: it lacks {what}, as after a restore that failed midway. "
-        "Restore it again into an empty database: puller restore FILE"
+        + RESTORE_AGAIN
     )

@@ -9,6 +9,10 @@ Kind = Literal["tick", "backfill"]
 Outcome = Literal["running", "ok", "failed", "skipped"]
 
 
+def get_damage(db: Database) -> str | None:
+    return db.call_for_text("get_damage")
+
+
 def begin_pull(db: Database, source: str, *, kind: Kind) -> int:
     result: int = db.call("begin_pull", source=source, kind=kind)
     return result
