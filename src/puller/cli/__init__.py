@@ -2,7 +2,7 @@
 
 import click
 
-from . import configure, health, leads, pulling, rules, setup
+from . import backup, configure, health, leads, pulling, rules, setup
 from .common import Puller, dsn_option
 
 
@@ -17,6 +17,6 @@ def main() -> None:
     """
 
 
-for module in (setup, configure, pulling, rules, leads, health):
+for module in (setup, backup, configure, pulling, rules, leads, health):
     for command in module.COMMANDS:
         main.add_command(command)

@@ -20,6 +20,13 @@ from .demo import run_demo
 from .output import say
 from .pulling import call_in_database
 
+boot_option = click.option(
+    "--boot/--no-boot",
+    "at_boot",
+    default=None,
+    help="Whether to start at boot, by systemd or cron. At first it does. The choice is kept.",
+)
+
 
 @click.command()
 @click.option(
@@ -93,12 +100,7 @@ def uninstall(purge: bool, yes: bool) -> None:
     help='Open TCP for members of puller_reader, as in 127.0.0.1:5433, or close it with "off". '
     "The choice is kept.",
 )
-@click.option(
-    "--boot/--no-boot",
-    "at_boot",
-    default=None,
-    help="Whether to start at boot, by systemd or cron. At first it does. The choice is kept.",
-)
+@boot_option
 def up(listen: str | None, at_boot: bool | None) -> None:
     """Start a private Postgres with the puller in it, and pull.
 

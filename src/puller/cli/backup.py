@@ -1,0 +1,119 @@
+"""backup and restore."""
+
+import os
+from pathlib import Path
+
+import click
+from rich.filesize import decimal
+
+from ..core.errors import PullerError
+from ..core.store import settings
+from ..hosts.psycopg import Psycopg
+from ..setup import boot
+from ..setup.backup import file, make, private
+from ..setup.backup import restore as restorer
+from ..setup.cluster import DATABASE, Cluster
+from .common import LIBPQ_VARIABLES, connect, dsn_option
+from .output import say
+from .setup import boot_option
+
+
+@click.command()
+@click.argument("path", metavar="FILE", type=click.Path(dir_okay=False, path_type=Path))
+@dsn_option
+def backup(path: Path) -> None:
+    """Write the store, and what opens its vault, to one file.
+
+    Ticks go on meanwhile. An earlier backup of that name is replaced once the new one is whole.
+    """
+    if str(path) == "-":
+        raise PullerError("A backup cannot go to standard output. Name a file.")
+    made = make.back_up(connect(), path)
+    say(f"Wrote {path} ({decimal(path.stat().st_size)}).")
+    if made.has_root_key:
+        say("It holds the store and opens its vault, so guard it like your n8n's API key.")
+    else:
+        say("It holds the store, and no API key. Keep those of your sources elsewhere.")
+    if made.lacks_root_key:
+        say("The server cannot read the vault's root key. See: puller doctor", fg="red", err=True)
+    if made.lacks_supabase_secrets:
+        say("Secrets in Supabase Vault are not in it, as that vault's key cannot be read.")
+    if made.views:
+        say(f"It also holds your views: {', '.join(map(str, made.views))}")
+    say("It does not hold your roles and grants, or your other objects outside the schema puller.")
+
+
+@click.command()
+@click.argument(
+    "path", metavar="FILE", type=click.Path(exists=True, dir_okay=False, path_type=Path)
+)
+@boot_option
+@dsn_option
+def restore(path: Path, at_boot: bool | None) -> None:
+    """Bring a backup into a new private Postgres, or into the empty database that --dsn names.
+
+    It needs no n8n, restores all or nothing, and never overwrites a store that holds anything.
+    """
+    cluster = Cluster.default()
+    with file.reading(path) as source:
+        if _names_another_database(cluster):
+            db = connect()
+            restored = restorer.restore(db, source, is_private=False, say=say)
+            _report(db, source.manifest, restored)
+            restorer.schedule(db, restored)
+        else:
+            restored = _restore_privately(cluster, source, at_boot)
+    if restored.external:
+        say("It is in external mode. To pull, run: puller run")
+    else:
+        say("pg_cron pulls again within five minutes. Check it with: puller doctor")
+
+
+def _restore_privately(
+    cluster: Cluster, source: file.Backup, at_boot: bool | None
+) -> restorer.Restored:
+    with private.started(cluster, say), Psycopg(cluster.dsn()) as db:
+        restored = restorer.restore(db, source, is_private=True, say=say)
+    with Psycopg(cluster.dsn()) as db:
+        _report(db, source.manifest, restored)
+        restorer.schedule(db, restored)
+    boot.arrange(cluster, at_boot, say)
+    boot.start_server(cluster, say)
+    say(f"Postgres runs in {cluster.home}.")
+    return restored
+
+
+def _names_another_database(cluster: Cluster) -> bool:
+    """The Docker image points libpq's variables at the private Postgres, even before it exists."""
+    if click.get_current_context().meta.get("dsn") or os.environ.get("PULLER_DSN"):
+        return True
+    named = {name: os.environ[name] for name in LIBPQ_VARIABLES if os.environ.get(name)}
+    if not named:
+        return False
+    named.pop("PGUSER", None)
+    return named != {"PGHOST": str(cluster.data), "PGDATABASE": DATABASE}
+
+
+def _report(db: Psycopg, manifest: file.Manifest, restored: restorer.Restored) -> None:
+    executions = db.value("SELECT count(*) FROM puller.executions")
+    leads = db.value("SELECT count(*) FROM puller.leads")
+    say(f"Restored {executions:,} executions and {leads:,} leads, as of {manifest.made_at}.")
+    if restored.replaced_empty_store:
+        say("They replace the empty store that was there, with its sources and settings.")
+    say("Whoever was erased after that time is back. Erase them again with: puller forget KEY")
+    for view, cause in restored.failed_views:
+        say(f"Your view {view} was not restored: {cause}.", fg="yellow")
+    if restored.failed_views:
+        say(f"The SQL of your views is in the backup. See: unzip -p FILE {file.MANIFEST}")
+    for command in restored.commands_for_lost_secrets:
+        say(f"A secret could not be restored. Give it again: {command}", fg="yellow")
+
+    suffix = settings.get_role_suffix(db)
+    roles = f"puller_reader{suffix} and puller_operator{suffix}"
+    if db.value("SELECT to_regrole(%s)", f"puller_reader{suffix}"):
+        say(f"The roles here are {roles}. Your own logins and grants were not in the backup.")
+    else:
+        say(f"This role may not create {roles}. Have both created, and run: puller install")
+
+
+COMMANDS = [backup, restore]

@@ -1,0 +1,1 @@
+"""Back the store up into one file, and restore it from there."""

@@ -1,0 +1,49 @@
+"""Run pg_dump's SQL on our own connection.
+
+psql or pg_restore would commit on theirs. This way the load, the migrations and the vault share
+one transaction.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import takewhile
+
+from ...hosts.psycopg import Psycopg
+
+# psql's own commands, and a setting that servers before 17 do not know.
+NOT_FOR_THE_SERVER = re.compile(rb"^(\\(un)?restrict \w+|SET transaction_timeout = 0;)$", re.M)
+COPY = re.compile(rb"COPY .* FROM stdin;\n")
+END_OF_ROWS = b"\\.\n"
+
+# libpq keeps all that the server has not taken yet, so one COPY of a table could fill the memory.
+BYTES_PER_COPY = 4_000_000
+
+
+def run_statements(db: Psycopg, statements: bytes) -> None:
+    db.conn.execute(NOT_FOR_THE_SERVER.sub(b"", statements))
+
+
+def load_data(db: Psycopg, lines: Iterator[bytes]) -> None:
+    """The data section: a COPY with its rows for each table, and statements between them."""
+    statements: list[bytes] = []
+    for line in lines:
+        if COPY.fullmatch(line):
+            run_statements(db, b"".join(statements))
+            statements.clear()
+            for batch in _batches(takewhile(lambda row: row != END_OF_ROWS, lines)):
+                with db.conn.cursor().copy(line) as copy:
+                    copy.write(batch)
+        else:
+            statements.append(line)
+    run_statements(db, b"".join(statements))
+
+
+def _batches(rows: Iterator[bytes]) -> Iterator[bytearray]:
+    batch = bytearray()
+    for row in rows:
+        batch += row
+        if len(batch) >= BYTES_PER_COPY:
+            yield batch
+            batch = bytearray()
+    if batch:
+        yield batch

@@ -1,0 +1,106 @@
+"""Restore a backup, in one transaction: until it commits, no tick or reader sees any of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import psycopg
+
+from ...core.errors import PullerError
+from ...hosts.psycopg import SESSION, Psycopg
+from .. import cron, install, locks, prerequisites
+from ..release import this_release
+from . import load, own_views, secrets, target
+from .file import Backup, OwnView
+
+ANALYZE = """
+    DO $$ BEGIN
+        EXECUTE (SELECT 'ANALYZE ' || string_agg(oid::regclass::text, ', ') FROM pg_class
+                 WHERE relnamespace = 'puller'::regnamespace AND relkind = 'r');
+    END $$
+"""
+
+
+@dataclass(frozen=True)
+class Restored:
+    external: bool
+    replaced_empty_store: bool
+    commands_for_lost_secrets: list[str]
+    failed_views: list[tuple[OwnView, str]]
+
+
+def restore(db: Psycopg, backup: Backup, is_private: bool, say: Callable[[str], None]) -> Restored:
+    """It keeps the backup's mode, unless the database is one that pulls by itself."""
+    release, manifest = this_release(), backup.manifest
+    if release.is_older_than(manifest.version):
+        raise PullerError(
+            f"The backup is from puller {manifest.version}, and this is puller {release.version}. "
+            "Upgrade the puller package."
+        )
+
+    def work(lock_the_schema: Callable[[], None]) -> Restored:
+        db.conn.execute("SELECT pg_advisory_xact_lock(hashtext('puller install'), 0)")
+        db.conn.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+        replaced = target.make_room(db, lock_the_schema)
+        pulls_by_itself = is_private or (replaced is not None and not replaced.external)
+        external = manifest.external and not pulls_by_itself
+        _require_prerequisites(db, external)
+        _load(db, backup)
+        _install(db, backup, external)
+        commands = secrets.settle_lost(db, external)
+        db.conn.execute(ANALYZE)
+        failed_views = list(own_views.create_all(db, manifest.views))
+        db.conn.execute("RESET ALL;" + SESSION)  # pg_dump's SQL changes settings
+        return Restored(external, replaced is not None, commands, failed_views)
+
+    try:
+        return locks.with_patience(db, work, install.WAIT_SECONDS, say)
+    except psycopg.DatabaseError as error:
+        if not error.diag.message_primary:
+            raise
+        raise PullerError(
+            f"Nothing was restored, as the database answered: {error.diag.message_primary}. "
+            "Mend that, and restore again."
+        ) from None
+
+
+def schedule(db: Psycopg, restored: Restored) -> None:
+    """After the commit, as pg_cron may live in another database."""
+    if not restored.external:
+        cron.schedule(db)
+
+
+def _require_prerequisites(db: Psycopg, external: bool) -> None:
+    try:
+        prerequisites.require(db, external)
+    except PullerError as error:
+        instead = (
+            "Where that is not possible, restore into the private Postgres, run puller install "
+            "--external there, and restore a backup of that."
+        )
+        raise PullerError(str(error).replace(prerequisites.EXTERNAL, instead)) from None
+
+
+def _load(db: Psycopg, backup: Backup) -> None:
+    with backup.open_section("pre-data") as section:
+        statements = section.read()
+    if db.value("SELECT to_regnamespace('puller')"):  # empty, and made for a role that may not
+        statements = statements.replace(b"\nCREATE SCHEMA puller;\n", b"\n", 1)
+    load.run_statements(db, statements)
+    with backup.open_section("data") as section:
+        load.load_data(db, section)
+    with backup.open_section("post-data") as section:
+        load.run_statements(db, section.read())
+    db.conn.execute("RESET ALL;" + SESSION + "; SET LOCAL statement_timeout = 0")
+    db.conn.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+
+
+def _install(db: Psycopg, backup: Backup, external: bool) -> None:
+    """Runs the migrations that are new, makes the roles, and moves the secrets to this server."""
+    db.conn.execute("UPDATE puller._install SET root_key_file = NULL")  # the old server's
+    root_key = backup.root_key()
+    if external and root_key and not prerequisites.missing(db, external=False):
+        # It was in-database once, and kept the vault, which only that mode sets up.
+        install.install(db, external=False)
+    install.install(db, external)
+    if root_key:
+        secrets.store_again(db, root_key)
