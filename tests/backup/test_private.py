@@ -21,7 +21,7 @@ RULES = """
 event = "received"
 workflow = "w1"
 node = "Work"
-key = "$.email"
+key = { email = "$.email" }
 """
 
 
