@@ -24,34 +24,36 @@ def pg_dump(tmp_path, postgres):
 
 
 def test_ticks_go_on_and_the_backup_is_private_and_of_one_moment(
-    small, n8n, empty, path, monkeypatch
+    store, n8n, empty, path, monkeypatch
 ):
-    before, dump, seen = small.contents(), Dumper.dump, []
-    small.conn.execute("SET lock_timeout = '1s'")
+    n8n.add_many(2)
+    store.tick()
+    before, dump, seen = store.contents(), Dumper.dump, []
+    store.conn.execute("SET lock_timeout = '1s'")
 
     def tick_and_dump(*arguments):
         [draft] = path.parent.iterdir()
         seen.append((draft == path, stat.S_IMODE(draft.stat().st_mode)))
         n8n.add()
-        small.tick()
+        store.tick()
         dump(*arguments)
 
     monkeypatch.setattr(Dumper, "dump", tick_and_dump)
     umask = os.umask(0)
     try:
-        small.ok("backup", path)
+        store.ok("backup", path)
     finally:
         os.umask(umask)
     assert set(seen) == {(False, 0o600)}
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
-    assert len(small.ended_ids()) == 2 + len(seen)
+    assert len(store.ended_ids()) == 2 + len(seen)
     with ZipFile(path) as archive:
         assert not [name for name in archive.namelist() if n8n.key.encode() in archive.read(name)]
 
     empty.ok("restore", path)
     assert empty.contents() == before
     empty.tick()
-    assert empty.ended_ids() == small.ended_ids()
+    assert empty.ended_ids() == store.ended_ids()
 
 
 def test_a_backup_that_fails_keeps_the_earlier_one(store, path, pg_dump):

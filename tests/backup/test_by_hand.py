@@ -40,9 +40,8 @@ def test_a_dump_of_an_older_release_loaded_over_a_store_is_noticed(store, n8n, p
     assert_noticed_and_pulls_nothing(store, n8n, path)
 
 
-def test_a_restore_that_stopped_midway_is_noticed(small, empty, n8n, postgres, path):
+def test_a_restore_that_stopped_midway_is_noticed(store, empty, n8n, postgres, path):
     assert (
-        pg_restore(postgres, small, empty, "--section=pre-data", "--section=data").returncode == 0
+        pg_restore(postgres, store, empty, "--section=pre-data", "--section=data").returncode == 0
     )
-    empty.conn.execute("DELETE FROM puller._tombstones")
     assert_noticed_and_pulls_nothing(empty, n8n, path)

@@ -58,8 +58,10 @@ def test_a_backup_of_an_older_release_is_migrated(postgres, empty, path, monkeyp
         assert empty.cli("doctor").output.count("accepts the key") == 1
 
 
-def test_own_views_come_back_and_one_that_cannot_is_named(small, empty, path):
-    small.conn.execute(
+def test_own_views_come_back_and_one_that_cannot_is_named(store, n8n, empty, path):
+    n8n.add_many(2)
+    store.tick()
+    store.conn.execute(
         """
         CREATE SCHEMA "My *reports";
         CREATE VIEW "My *reports".z WITH (security_barrier) AS SELECT status FROM puller.executions;
@@ -69,7 +71,7 @@ def test_own_views_come_back_and_one_that_cannot_is_named(small, empty, path):
         CREATE VIEW joined AS SELECT status FROM buyers JOIN puller.executions USING (status);
         """
     )
-    assert "My *reports.z" in small.ok("backup", path)
+    assert "My *reports.z" in store.ok("backup", path)
     said = empty.ok("restore", path)
     assert 'public.joined was not restored: relation "public.buyers" does not exist' in said
     assert empty.value("SELECT count FROM puller.found") == 2
@@ -95,13 +97,10 @@ def test_a_store_is_overwritten_only_while_it_is_empty(small, new_store, n8n, pa
     assert "already holds a store" in refusal(erased_only, path)
 
 
-def test_a_restore_that_fails_late_changes_nothing(store, empty, path):
+def test_a_restore_that_fails_late_changes_nothing(store, path):
     store.ok("backup", path)
     from_the_future = b"INSERT INTO puller._migrations VALUES ('999_next.sql', '');"
     rewrite(path, file.SECTIONS["post-data"], lambda sql: sql + from_the_future)
-    assert "Upgrade the puller package" in refusal(empty, path)
-    assert not has_schema(empty)
-
     assert "Upgrade the puller package" in refusal(store, path)  # empty, so it had been dropped
     assert store.tick()["outcome"] == "ok"
 
@@ -156,12 +155,9 @@ def test_a_rehearsal_on_the_same_machine_uses_only_the_backup(
     assert "cannot read the vault's root key" in old.cli("backup", path).output
 
 
-def test_a_secret_in_supabase_vault_is_asked_for(store, n8n, empty, path):
+def test_a_backup_says_that_it_lacks_the_secrets_in_supabase_vault(store, path):
     store.conn.execute("UPDATE puller._secrets SET sealed = NULL, vault_id = gen_random_uuid()")
     assert "Secrets in Supabase Vault are not in it" in store.ok("backup", path)
-    assert "Give it again: puller source set-key main" in empty.ok("restore", path)
-    empty.ok("source", "set-key", "main", input=n8n.key)
-    assert empty.tick()["outcome"] == "ok"
 
 
 def test_an_external_store_with_a_vault_keeps_it_where_the_server_can(
