@@ -79,7 +79,9 @@ class Schedule:
                 for _ in range(self.random.randint(0, 10)):
                     self._change()
                 with suppress(PullerError, Killed):
-                    self._pull(catch_up=self.random.random() < 0.3)
+                    self._pull(
+                        catch_up=self.random.random() < 0.3, derives=self.random.random() < 0.5
+                    )
                 self.chaos = False
                 unaccounted = self.store.conn.execute(UNACCOUNTED, {"source": self.source})
                 assert not unaccounted.fetchall(), "an id below the mark is accounted for nowhere"
@@ -97,7 +99,7 @@ class Schedule:
             for id in self._ids("new", "running", "waiting", "crashed"):
                 self._end(id)
         self.n8n.add()
-        for _ in range(3):
+        for is_last in (False, False, True):
             # Ids that failed are backing off, which is not what is judged here.
             self.store.conn.execute(
                 "UPDATE puller._queue SET due_at = now() WHERE source = %s AND attempts > 0",
@@ -106,7 +108,7 @@ class Schedule:
             self.store.conn.execute("UPDATE puller._derive_retries SET due_at = now()")
             if self.slow:
                 self.store.pass_time("61 minutes", self.source)
-            self._pull(catch_up=True)
+            self._pull(catch_up=True, derives=is_last)
 
     def _column(self, query):
         return self.store.column(query, self.source)
@@ -169,11 +171,14 @@ class Schedule:
             " AND kind IN ('rule_broken', 'deriver_broken')"
         ), "a deriver that works again is still named"
 
-    def _pull(self, catch_up):
+    def _pull(self, catch_up, derives):
+        """Derivers may also lag, as when the archive has used up the time of a pull."""
         if self.chaos and self.random.random() < 0.1:
             Backfill(self.store, self.source, None, lambda page: None).run()
         else:
-            self.store.drive(Pull(self.store, lambda line: None, self.source, catch_up).run())
+            pull = Pull(self.store, lambda line: None, self.source, catch_up)
+            with nullcontext() if derives else patch.object(pull, "_derive", lambda: iter(())):
+                self.store.drive(pull.run())
 
     # What n8n does.
 

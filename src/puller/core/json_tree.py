@@ -44,7 +44,9 @@ def parse(body: bytes | bytearray, limit: int) -> Any:
     gc.disable()
     try:
         if HAS_MSGSPEC and b"\\u0000" not in body:
-            with suppress(ValueError, msgspec.DecodeError):  # it refuses all else that needs mending
+            with suppress(
+                ValueError, msgspec.DecodeError
+            ):  # it refuses all else that needs mending
                 return msgspec.json.decode(body)
         return _parse_and_mend(body.decode(errors="replace"))
     except RecursionError:

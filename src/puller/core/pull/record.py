@@ -102,7 +102,9 @@ class Recorder:
         tree = loads(dump(given), object_pairs_hook=lambda pairs: dict(sorted(pairs)))
         self._redactor.clean(tree, secrets)
         text = dump_for_hashing(tree)
-        definition = Definition(digest(text), text, frozenset(secrets), len(dump_for_hashing(workflow)))
+        definition = Definition(
+            digest(text), text, frozenset(secrets), len(dump_for_hashing(workflow))
+        )
         if len(self._latest) >= DEFINITIONS_KEPT:
             self._latest.clear()
         self._latest[workflow_id] = given, definition
