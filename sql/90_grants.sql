@@ -60,6 +60,12 @@ BEGIN
 
     IF to_regrole(operator) IS NOT NULL THEN
         EXECUTE format('GRANT EXECUTE ON FUNCTION puller.ack, puller.mute, puller.unmute TO %I', operator);
+        BEGIN   -- so that the console can put aside the owner's rights
+            IF NOT pg_has_role(operator, 'MEMBER') THEN
+                EXECUTE format('GRANT %I TO CURRENT_USER', operator);
+            END IF;
+        EXCEPTION WHEN insufficient_privilege THEN NULL;
+        END;
         IF to_regproc('puller._step') IS NOT NULL THEN
             EXECUTE format('GRANT EXECUTE ON ROUTINE puller.tick, puller.catch_up, puller._pull, puller._step'
                            ' TO %I', operator);

@@ -99,7 +99,7 @@ class Schedule:
             for id in self._ids("new", "running", "waiting", "crashed"):
                 self._end(id)
         self.n8n.add()
-        for is_last in (False, False, True):
+        for derives in (False, True, True):
             # Ids that failed are backing off, which is not what is judged here.
             self.store.conn.execute(
                 "UPDATE puller._queue SET due_at = now() WHERE source = %s AND attempts > 0",
@@ -108,7 +108,7 @@ class Schedule:
             self.store.conn.execute("UPDATE puller._derive_retries SET due_at = now()")
             if self.slow:
                 self.store.pass_time("61 minutes", self.source)
-            self._pull(catch_up=True, derives=is_last)
+            self._pull(catch_up=True, derives=derives)
 
     def _column(self, query):
         return self.store.column(query, self.source)

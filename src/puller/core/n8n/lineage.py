@@ -70,13 +70,15 @@ class Lineage:
 
     def inputs(self, node: str, run: int) -> list[Item]:
         """For a sub-node, those of the node that called it."""
-        outputs = (source for each in self._sources_by_input(node, run) for source in each)
-        return [item for source in outputs for item in self.outputs(*source[:3])]
+        return [item for source in self.sources(node, run) for item in self.outputs(*source[:3])]
+
+    def sources(self, node: str, run: int) -> list[Item]:
+        """The outputs that fed the run, each with ANY for its item."""
+        return [source for each in self._sources_by_input(node, run) for source in each]
 
     def only_input(self, node: str, run: int) -> Item | None:
         """The item that the run was given, if it was given exactly one."""
-        outputs = (source for each in self._sources_by_input(node, run) for source in each)
-        items = (output._replace(item=index) for output in outputs for index in (0, 1))
+        items = (each._replace(item=index) for each in self.sources(node, run) for index in (0, 1))
         found = [item for item in items if self.entry(item)]
         return found[0] if len(found) == 1 else None
 
