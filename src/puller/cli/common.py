@@ -1,6 +1,9 @@
 """What all commands share: the database, and errors as one message."""
 
 import os
+import shlex
+import shutil
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -43,6 +46,11 @@ class Puller(click.Group):
             click.echo("Error: " + printable(describe(error), keep="\n"), err=True)
             # Monitoring tools take 1 for a warning, and a status that cannot be read is worse.
             ctx.exit(2 if ctx.invoked_subcommand == "status" else 1)
+
+
+def own_command() -> str:
+    """How to run this program again. After scripts/run, it is not on the PATH."""
+    return "puller" if shutil.which("puller") else shlex.quote(sys.argv[0])
 
 
 def dsn_option(command: F) -> F:

@@ -14,6 +14,7 @@ from ..read import health
 from ..read.health import Alarm, OpenFailure
 from ..setup.doctor import examine
 from ..web.report import write_report
+from ..web.visit import PRESETS
 from .common import connect, dsn_option, views
 from .output import cell, print_json, say
 
@@ -155,11 +156,12 @@ def doctor() -> None:
     type=click.Path(dir_okay=False, path_type=Path),
     help="The HTML file to write.",
 )
-@click.option("--with-leads", is_flag=True, help="Include the latest leads' keys and fields.")
+@click.option("--with-leads", is_flag=True, help="Include the latest leads, and errors' text.")
+@click.option("--period", type=click.Choice(list(PRESETS)), help="By default, the last 30 days.")
 @dsn_option
-def report(out: Path, with_leads: bool) -> None:
+def report(out: Path, with_leads: bool, period: str | None) -> None:
     """Write one self-contained HTML page: alarms, completeness, executions and leads."""
-    write_report(views(), out, with_leads)
+    write_report(views(), out, with_leads, period)
     say(f"Wrote {out}")
 
 

@@ -14,11 +14,12 @@ from ..manage import sources
 from ..setup import boot, cron, schema
 from ..setup import install as installer
 from ..setup.cluster import Address, Cluster
-from .common import connect, dsn_option
+from .common import connect, dsn_option, own_command
 from .configure import ask_for_key
 from .demo import run_demo
 from .output import say
 from .pulling import call_in_database
+from .serve import port_option
 
 boot_option = click.option(
     "--boot/--no-boot",
@@ -136,6 +137,7 @@ def up(listen: str | None, at_boot: bool | None) -> None:
         call_in_database(db, "catch_up")
     say(f"Read it with:  psql {shlex.quote(cluster.dsn())}")
     say("For example:   SELECT * FROM puller.needs_you;")
+    say(f"Or open the console:  {own_command()} serve")
 
 
 @click.command()
@@ -159,10 +161,11 @@ def down() -> None:
     show_default=True,
     help="Where to write the report.",
 )
-@click.option("--keep", is_flag=True, help="Keep the database up for psql until you press Enter.")
-def demo(out: Path, keep: bool) -> None:
+@click.option("--keep", is_flag=True, help="Then serve the console, until you press Enter.")
+@port_option
+def demo(out: Path, keep: bool, port: int) -> None:
     """Pull a recorded lead network into a throwaway Postgres, and show the result."""
-    run_demo(out, keep)
+    run_demo(out, port if keep else None)
 
 
 COMMANDS = [install, uninstall, up, down, demo]

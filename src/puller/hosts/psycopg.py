@@ -1,6 +1,6 @@
 """The host outside Postgres, and the connection that the command line uses."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, LiteralString, Self, TypeVar
 
@@ -81,6 +81,11 @@ class Psycopg(Database):
 
     def rows(self, query: LiteralString, *parameters: object) -> list[dict[str, Any]]:
         return self.conn.execute(query, parameters or None).fetchall()
+
+    def named_rows(self, query: str, parameters: Mapping[str, object]) -> list[dict[str, Any]]:
+        """Postgres plans it for these very values, so an unused filter costs nothing."""
+        with psycopg.ClientCursor(self.conn) as cursor:
+            return cursor.execute(query.encode(), parameters).fetchall()
 
     def column(self, query: LiteralString, *parameters: object) -> list[Any]:
         return [next(iter(row.values())) for row in self.rows(query, *parameters)]

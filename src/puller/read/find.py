@@ -37,6 +37,11 @@ def find(db: Psycopg, text: str, most: int) -> list[Hit]:
     return _by_reading(db, text, most)
 
 
+def searched(db: Psycopg, typed: str, most: int) -> list[int]:
+    """The ids of the newest executions that the index has for an email, a phone or an id."""
+    return db.column("SELECT id FROM puller.search(%s) LIMIT %s", typed, most)
+
+
 def mentioning(db: Psycopg, identifiers: list[keys.Identifier]) -> list[int]:
     """The ids of all executions that may mention one of these."""
     ids = db.column(

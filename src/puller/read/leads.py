@@ -55,19 +55,25 @@ def find_lead(db: Psycopg, typed: str, guess_country: bool = True) -> str | None
     """
     if not typed.strip() or "\0" in typed:
         raise PullerError("The key is empty. Give an email address, a phone number or an id.")
-    readings = keys.readings(typed, ())
-    found = {lead_key(db, each) for each in (typed, *(reading.tagged for reading in readings))}
-    candidates = {key for key in found if key}
-    if not candidates and guess_country:
-        for reading in readings:
-            if reading.kind == "phone" and not shared_identifiers(db, stored_readings(typed)):
-                candidates |= set(leads_of_phones(db, keys.other_spellings(reading.value)).values())
-    if len(candidates) > 1:
+    found = candidates(db, typed, guess_country)
+    if len(found) > 1:
         raise PullerError(
-            f'"{typed}" could be any of these leads: {", ".join(sorted(candidates)[:5])}. Give one '
+            f'"{typed}" could be any of these leads: {", ".join(found[:5])}. Give one '
             "in full, or with its kind, as in phone:447700900123 or id:1041."
         )
-    return next(iter(candidates), None)
+    return next(iter(found), None)
+
+
+def candidates(db: Psycopg, typed: str, guess_country: bool = True) -> list[str]:
+    """The leads that this may be an identifier of."""
+    readings = keys.readings(typed, ())
+    exact = (lead_key(db, each) for each in (typed, *(reading.tagged for reading in readings)))
+    found = {key for key in exact if key}
+    if not found and guess_country:
+        for reading in readings:
+            if reading.kind == "phone" and not shared_identifiers(db, stored_readings(typed)):
+                found |= set(leads_of_phones(db, keys.other_spellings(reading.value)).values())
+    return sorted(found)
 
 
 def stored_readings(typed: str) -> list[Identifier]:

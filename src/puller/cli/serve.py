@@ -1,0 +1,175 @@
+"""serve. The web framework is imported late, so that other commands start sooner."""
+
+import ipaddress
+import os
+import re
+import secrets
+import signal
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import click
+import psycopg
+
+from ..core.errors import PullerError
+from .common import describe, dsn, dsn_option
+from .output import say
+
+if TYPE_CHECKING:
+    from ..web.access import Gate, Proxy
+
+DEFAULT_PORT = 8765
+TOKEN, VIEWER_TOKEN = "PULLER_CONSOLE_TOKEN", "PULLER_CONSOLE_VIEWER_TOKEN"
+
+port_option = click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=DEFAULT_PORT,
+    show_default=True,
+    help="The console's port. 0 takes a free one.",
+)
+
+
+@click.command()
+@port_option
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--base-path", default="", metavar="/PATH", help="Serve under this path.")
+@click.option(
+    "--allow-host",
+    "hosts",
+    multiple=True,
+    envvar="PULLER_CONSOLE_HOSTS",
+    metavar="NAME",
+    help="A name by which it is reached, besides localhost and addresses.",
+)
+@click.option(
+    "--user-header", metavar="NAME", help="Sign in whoever a trusted proxy names in this header."
+)
+@click.option(
+    "--trusted-proxy",
+    "proxies",
+    multiple=True,
+    metavar="ADDRESS",
+    help="Or a network, as in 10.0.0.0/24.",
+)
+@click.option(
+    "--operator",
+    "operators",
+    multiple=True,
+    metavar="USER",
+    help="With --user-header: only these users are operators, and all others viewers.",
+)
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0.001, 3600),
+    default=15,
+    show_default=True,
+    metavar="SECONDS",
+    help="The longest that a query may take.",
+)
+@dsn_option
+def serve(
+    port: int,
+    host: str,
+    base_path: str,
+    hosts: tuple[str, ...],
+    user_header: str | None,
+    proxies: tuple[str, ...],
+    operators: tuple[str, ...],
+    timeout: float,
+) -> None:
+    """Serve the console, /metrics and /healthz, until Ctrl-C.
+
+    It prints a link that signs you in. Its token is PULLER_CONSOLE_TOKEN, or else a new one at each
+    start. PULLER_CONSOLE_VIEWER_TOKEN admits a viewer, who sees figures only.
+    """
+    gate = make_gate(hosts, _proxy(user_header, proxies, operators))
+    run_console(dsn(), gate, host, port, _base_path(base_path), timeout)
+
+
+def make_gate(hosts: tuple[str, ...] = (), proxy: "Proxy | None" = None) -> "Gate":
+    from ..web.access import Gate, Role
+
+    tokens = {Role.OPERATOR: _token(TOKEN) or secrets.token_urlsafe(24)}
+    if viewer := _token(VIEWER_TOKEN):
+        tokens[Role.VIEWER] = viewer
+    if len(set(tokens.values())) < len(tokens):
+        raise PullerError(f"{VIEWER_TOKEN} is the same as {TOKEN}. Give the viewer another.")
+    names = [
+        re.sub(r"^\w+://|[:/].*", "", name.lower())
+        for name in re.findall(r"[^\s,]+", " ".join(hosts))
+    ]
+    return Gate(tokens, names, proxy)
+
+
+def run_console(
+    database: str, gate: "Gate", host: str, port: int, base_path: str = "", timeout: float = 15
+) -> None:
+    from ..web.access import LINK_SECONDS, Role
+    from ..web.app import make_app
+    from ..web.server import listen, make_server
+    from ..web.store import Store, has_owners_rights
+
+    store = Store(database, timeout)
+    try:
+        with store.reading() as db:
+            if has_owners_rights(db):
+                say(
+                    "Warning: this login cannot take the role puller_operator, so it keeps its own."
+                )
+    except psycopg.Error as error:
+        say(f"Warning: {describe(error)}")
+    listening = listen(host, port)
+    server = make_server(make_app(store, gate), listening, base_path)
+    shown = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
+    address = f"http://{shown}:{listening.getsockname()[1]}{base_path}/"
+    if _token(TOKEN):
+        say(f"The console runs. For {LINK_SECONDS // 60} minutes, this link signs you in:")
+        say(f"  {address}?token={gate.link_code}")
+        say(f"Later, open {address} and give the token from {TOKEN}.")
+    else:
+        say("The console runs until Ctrl-C. This link signs you in:")
+        say(f"  {address}?token={gate.tokens[Role.OPERATOR]}")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        server.run()
+
+
+def _token(variable: str) -> str:
+    token = os.environ.get(variable, "").strip()
+    if token and not re.fullmatch(r"[!-~]{8,500}", token):
+        raise PullerError(
+            f"{variable} needs 8 or more ASCII characters, and no space. "
+            "Make one with: openssl rand -hex 24"
+        )
+    return token
+
+
+def _base_path(typed: str) -> str:
+    parts = [part for part in typed.strip().split("/") if part]
+    if not all(re.fullmatch(r"[\w~-][\w.~-]*", part, re.ASCII) for part in parts):
+        raise PullerError(f'"{typed}" is no base path. Give one such as /puller.')
+    return "".join(f"/{part}" for part in parts)
+
+
+def _proxy(
+    header: str | None, addresses: tuple[str, ...], operators: tuple[str, ...]
+) -> "Proxy | None":
+    from ..web.access import Proxy
+
+    if not (header or addresses or operators):
+        return None
+    if not (header and addresses):
+        raise PullerError(
+            "To let a proxy sign users in, give both --user-header and --trusted-proxy."
+        )
+    if not re.fullmatch(r"[A-Za-z0-9-]+", header):
+        raise PullerError(f'"{header}" is no name of a header. Give one such as X-Forwarded-User.')
+    try:
+        networks = [ipaddress.ip_network(address.strip(), strict=False) for address in addresses]
+    except ValueError as error:
+        raise PullerError(f"--trusted-proxy takes an IP address or a network: {error}.") from None
+    return Proxy(networks, header, [user.strip().lower() for user in operators])
+
+
+COMMANDS = [serve]

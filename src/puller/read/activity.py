@@ -1,0 +1,163 @@
+"""Executions, node runs and AI calls over a period, from the rollups."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import LiteralString
+
+from ..hosts.psycopg import Psycopg
+from .period import Period
+
+SAMPLE = 200  # percentiles are of a workflow's newest executions in the period
+FAILED: LiteralString = "status IN ('error', 'crashed')"
+IN_SCOPE: LiteralString = (
+    "hour >= %s AND hour < %s AND source = coalesce(%s, source)"
+    " AND workflow_id = coalesce(%s, workflow_id)"
+)
+NEWEST_EXECUTIONS: LiteralString = (
+    "SELECT id, stopped_at - started_at AS took FROM puller.executions e"
+    " WHERE (e.source, e.workflow_id) = (w.source, w.workflow_id) AND ended"
+    " AND started_at >= %s AND started_at < %s ORDER BY started_at DESC LIMIT %s"
+)
+
+
+@dataclass(frozen=True)
+class Workflow:
+    source: str
+    workflow_id: str
+    name: str
+    active: bool | None
+    last_run_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Hour:
+    hour: datetime
+    executions: int
+    failed: int
+
+
+@dataclass(frozen=True)
+class WorkflowFigures(Workflow):
+    executions: int
+    failed: int
+    median: timedelta | None
+    p95: timedelta | None
+    ai_cost: Decimal | None
+
+
+@dataclass(frozen=True)
+class NodeFigures:
+    node: str
+    node_type: str | None
+    runs: int
+    failures: int
+    total: timedelta
+    items: int
+    p95: timedelta | None
+
+
+@dataclass(frozen=True)
+class ModelFigures:
+    model: str | None
+    calls: int
+    estimated_calls: int
+    input_tokens: int
+    output_tokens: int
+    cost: Decimal | None
+
+
+def workflows(db: Psycopg) -> list[Workflow]:
+    rows = db.rows(
+        "SELECT source, workflow_id, coalesce(name, workflow_id) AS name, active, last_run_at"
+        " FROM puller.workflows ORDER BY 3, 1"
+    )
+    return [Workflow(**row) for row in rows]
+
+
+def latest_hour(db: Psycopg) -> datetime | None:
+    hour: datetime | None = db.value("SELECT max(hour) FROM puller.workflow_hours")
+    return hour
+
+
+def hours(db: Psycopg, period: Period, only: Workflow | None = None) -> list[Hour]:
+    rows = db.rows(
+        "SELECT hour, sum(executions)::bigint AS executions,"
+        f" coalesce(sum(executions) FILTER (WHERE {FAILED}), 0)::bigint AS failed"
+        f" FROM puller.workflow_hours WHERE {IN_SCOPE} GROUP BY 1",
+        *_scope(period, only),
+    )
+    return [Hour(**row) for row in rows]
+
+
+def workflow_figures(db: Psycopg, period: Period) -> list[WorkflowFigures]:
+    """Most failures first."""
+    rows = db.rows(
+        "SELECT source, workflow_id, coalesce(name, workflow_id) AS name, active, last_run_at,"
+        " coalesce(executions, 0) AS executions, coalesce(failed, 0) AS failed,"
+        " took[1] AS median, took[2] AS p95, ai_cost FROM puller.workflows w"
+        " LEFT JOIN (SELECT source, workflow_id, sum(executions)::bigint AS executions,"
+        f"  sum(executions) FILTER (WHERE {FAILED})::bigint AS failed FROM puller.workflow_hours"
+        "   WHERE hour >= %s AND hour < %s GROUP BY 1, 2) counts USING (source, workflow_id)"
+        " LEFT JOIN (SELECT source, workflow_id, sum(cost) AS ai_cost FROM puller.ai_hours"
+        "   WHERE hour >= %s AND hour < %s GROUP BY 1, 2) costs USING (source, workflow_id),"
+        " LATERAL (SELECT percentile_cont('{0.5,0.95}'::float8[]) WITHIN GROUP (ORDER BY took)"
+        f"  AS took FROM ({NEWEST_EXECUTIONS}) newest) durations"
+        " ORDER BY failed DESC, executions DESC, name, source",
+        *period.bounds * 3,
+        SAMPLE,
+    )
+    return [WorkflowFigures(**row) for row in rows]
+
+
+def node_figures(db: Psycopg, period: Period, workflow: Workflow) -> list[NodeFigures]:
+    """Most time first."""
+    rows = db.rows(
+        "SELECT * FROM (SELECT node, max(node_type) AS node_type, sum(runs) AS runs,"
+        "   sum(failures) AS failures, sum(total_duration) AS total, sum(items)::bigint AS items"
+        f"  FROM puller.node_hours WHERE {IN_SCOPE} GROUP BY 1) sums"
+        " LEFT JOIN (SELECT node, percentile_cont(0.95) WITHIN GROUP (ORDER BY duration) AS p95"
+        "   FROM puller.node_runs WHERE id = ANY (ARRAY("
+        "     SELECT id FROM (VALUES (%s, %s)) w (source, workflow_id),"
+        f"    LATERAL ({NEWEST_EXECUTIONS}) newest)) GROUP BY 1) sampled USING (node)"
+        " ORDER BY total DESC, node",
+        *_scope(period, workflow),
+        *(workflow.source, workflow.workflow_id, *period.bounds, SAMPLE),
+    )
+    return [NodeFigures(**row) for row in rows]
+
+
+def model_figures(db: Psycopg, period: Period, only: Workflow | None = None) -> list[ModelFigures]:
+    """Dearest first. Calls without a price have rows of their own."""
+    rows = db.rows(
+        "SELECT model, sum(calls)::bigint AS calls,"
+        " sum(estimated_calls)::bigint AS estimated_calls,"
+        " sum(input_tokens)::bigint AS input_tokens, sum(output_tokens)::bigint AS output_tokens,"
+        f" sum(cost) AS cost FROM (SELECT * FROM puller.ai_hours WHERE {IN_SCOPE} OFFSET 0) hours"
+        " GROUP BY model, hours.cost IS NULL ORDER BY 6 DESC NULLS LAST, 1",
+        *_scope(period, only),
+    )
+    return [ModelFigures(**row) for row in rows]
+
+
+def executions_of_all_time(db: Psycopg) -> dict[tuple[str, ...], int]:
+    """By source, workflow id and status."""
+    rows = db.rows("SELECT source, workflow_id, status, executions FROM puller.workflow_totals")
+    return {(row["source"], row["workflow_id"], row["status"]): row["executions"] for row in rows}
+
+
+def tokens_of_all_time(db: Psycopg) -> dict[tuple[str, ...], int]:
+    """By source, workflow id, model, and "input" or "output"."""
+    rows = db.rows(
+        "SELECT source, workflow_id, coalesce(model, '') AS model, sum(input_tokens) AS input,"
+        " sum(output_tokens) AS output FROM puller.ai_totals GROUP BY 1, 2, 3"
+    )
+    return {
+        (row["source"], row["workflow_id"], row["model"], way): int(row[way])
+        for row in rows
+        for way in ("input", "output")
+    }
+
+
+def _scope(period: Period, only: Workflow | None) -> tuple[object, ...]:
+    return *period.bounds, only and only.source, only and only.workflow_id

@@ -1,0 +1,139 @@
+"""How much of each source the store holds: its totals, its gaps and its pulls."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from ..hosts.psycopg import Psycopg
+from .period import Place, in_pages
+
+
+@dataclass(frozen=True)
+class SourceFigures:
+    source: str
+    url: str
+    removed_at: datetime | None
+    succeeded_at: datetime | None
+    error: str | None
+    key_expires_at: datetime | None
+    stored: int
+    open: int
+    backlog: int
+
+
+@dataclass(frozen=True)
+class GapTotal:
+    source: str
+    reason: str
+    ids: int
+    meaning: str
+    next_step: str
+
+
+@dataclass(frozen=True)
+class Gap:
+    source: str
+    first_id: int | None
+    last_id: int | None
+    reason: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Pull:
+    id: int
+    source: str
+    kind: str
+    started_at: datetime
+    duration: timedelta | None
+    outcome: str
+    requests: int
+    executions_fetched: int
+    error: str | None
+
+
+@dataclass(frozen=True)
+class TickTimes:
+    source: str
+    samples: int
+    p50: timedelta | None
+    p95: timedelta | None
+    p99: timedelta | None
+    suggested_silent_after: timedelta | None
+
+
+@dataclass(frozen=True)
+class Deriver:
+    name: str
+    behind: int
+    failed: int
+    error: str | None
+
+
+def sources(db: Psycopg) -> list[SourceFigures]:
+    rows = db.rows(
+        "SELECT source, url, removed_at, succeeded_at, error, key_expires_at,"
+        " coalesce(stored, 0) AS stored, coalesce(open, 0) AS open, coalesce(backlog, 0) AS backlog"
+        " FROM puller.sources"
+        " LEFT JOIN (SELECT source, sum(executions)::bigint AS stored FROM puller.workflow_totals"
+        "            GROUP BY 1) totals USING (source)"
+        " LEFT JOIN (SELECT source, sum(cardinality(open_ids)) AS open,"
+        "            sum(backlog)::bigint AS backlog FROM puller.pull_state GROUP BY 1) queue"
+        " USING (source) ORDER BY removed_at IS NOT NULL, source"
+    )
+    return [SourceFigures(**row) for row in rows]
+
+
+def gap_totals(db: Psycopg) -> list[GapTotal]:
+    """A gap's detail is the meaning of its reason, and then a note in brackets on that one gap."""
+    rows = db.rows(
+        "SELECT source, reason, sum(coalesce(last_id - first_id + 1, 1))::bigint AS ids,"
+        " split_part(min(detail), ' (', 1) AS meaning, min(next_step) AS next_step"
+        " FROM puller.gaps GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2"
+    )
+    return [GapTotal(**row) for row in rows]
+
+
+def gaps(db: Psycopg, most: int | None) -> list[Gap]:
+    """Highest id first."""
+    rows = db.rows(
+        "SELECT source, first_id, last_id, reason, detail FROM puller.gaps"
+        " ORDER BY last_id DESC, source LIMIT %s",
+        most,
+    )
+    return [Gap(**row) for row in rows]
+
+
+def place_of(pull: Pull) -> Place:
+    return Place(pull.started_at, str(pull.id))
+
+
+def pulls(db: Psycopg, after: Place | None) -> Iterator[Pull]:
+    """Newest first."""
+
+    def fetch(after: Place | None, limit: int) -> list[Pull]:
+        rows = db.rows(
+            "SELECT id, source, kind, started_at, duration, outcome, requests, executions_fetched,"
+            " error FROM puller.pulls WHERE id < %s::text::bigint ORDER BY id DESC LIMIT %s",
+            *(after.key if after else str(2**63 - 1), limit),
+        )
+        return [Pull(**row) for row in rows]
+
+    return in_pages(fetch, place_of, after)
+
+
+def tick_times(db: Psycopg) -> list[TickTimes]:
+    rows = db.rows(
+        "SELECT source, samples, p50, p95, p99, suggested_silent_after FROM puller.tick_stats"
+        " WHERE samples > 0 ORDER BY 1"
+    )
+    return [TickTimes(**row) for row in rows]
+
+
+def derivers(db: Psycopg) -> list[Deriver]:
+    """Those in trouble first."""
+    rows = db.rows(
+        "SELECT name, behind, failed, error FROM puller.derivers"
+        " ORDER BY error IS NULL, failed DESC, behind DESC, name"
+    )
+    return [Deriver(**row) for row in rows]

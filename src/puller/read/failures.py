@@ -1,0 +1,101 @@
+"""Failures, one by one and by cause."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import LiteralString
+
+from ..hosts.psycopg import Psycopg
+from .period import Period, Place, in_pages, upper_bound
+
+CHOSEN: LiteralString = (
+    "failed_at >= %(start)s AND (open OR NOT %(only_open)s)"
+    " AND (alarm_id = %(alarm)s OR %(alarm)s IS NULL) AND cause = coalesce(%(cause)s, cause)"
+)
+
+
+@dataclass(frozen=True)
+class FailureFilter:
+    period: Period
+    only_open: bool
+    alarm_id: str | None = None
+    cause: str | None = None
+
+    def values(self) -> dict[str, object]:
+        return {
+            "start": self.period.start,
+            "end": self.period.end,
+            "only_open": self.only_open,
+            "alarm": self.alarm_id,
+            "cause": self.cause,
+        }
+
+
+@dataclass(frozen=True)
+class Cause:
+    """One kind of error at one node."""
+
+    alarm_id: str
+    cause: str
+    source: str
+    workflow_name: str
+    error_node: str | None
+    error_message: str | None  # the latest
+    failures: int
+    open: int
+    leads: int
+    latest_at: datetime
+
+
+@dataclass(frozen=True)
+class Failure:
+    id: int
+    source: str
+    execution_id: int
+    workflow_name: str
+    error_node: str | None
+    error_message: str | None
+    failed_at: datetime
+    open: bool
+    retry_execution_id: int | None
+    lead_keys: list[str]
+
+
+def causes(db: Psycopg, wanted: FailureFilter) -> list[Cause]:
+    """Most open failures first."""
+    rows = db.named_rows(
+        "SELECT alarm_id, cause, min(source) AS source, min(workflow_name) AS workflow_name,"
+        " min(error_node) AS error_node,"
+        " (array_agg(error_message ORDER BY failed_at DESC))[1] AS error_message,"
+        " count(DISTINCT id) AS failures, count(DISTINCT id) FILTER (WHERE open) AS open,"
+        " count(DISTINCT lead_key) AS leads, max(failed_at) AS latest_at"
+        " FROM (SELECT id, alarm_id, cause, source, error_node, failed_at, open, lead_keys,"
+        "   coalesce(workflow_name, workflow_id) AS workflow_name,"
+        "   left(error_message, 500) AS error_message"
+        f"  FROM puller.failures WHERE {CHOSEN} AND failed_at < %(end)s) chosen"
+        " LEFT JOIN unnest(lead_keys) lead_key ON true"
+        " GROUP BY 1, 2 ORDER BY 8 DESC, 7 DESC, 10 DESC",
+        wanted.values(),
+    )
+    return [Cause(**row) for row in rows]
+
+
+def place_of(failure: Failure) -> Place:
+    return Place(failure.failed_at, str(failure.id))
+
+
+def list_failures(db: Psycopg, wanted: FailureFilter, after: Place | None) -> Iterator[Failure]:
+    def fetch(after: Place | None, limit: int) -> list[Failure]:
+        place = {"end": upper_bound(wanted.period, after), "id": after.key if after else "0"}
+        rows = db.named_rows(
+            "SELECT id, source, execution_id,"
+            " coalesce(workflow_name, workflow_id) AS workflow_name,"
+            " error_node, error_message, failed_at, open, retry_execution_id, lead_keys"
+            f" FROM puller.failures WHERE {CHOSEN} AND failed_at <= %(end)s"
+            " AND (failed_at, id) < (%(end)s, %(id)s::text::bigint)"
+            " ORDER BY failed_at DESC, id DESC LIMIT %(limit)s",
+            {**wanted.values(), **place, "limit": limit},
+        )
+        return [Failure(**row) for row in rows]
+
+    return in_pages(fetch, place_of, after)

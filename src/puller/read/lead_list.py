@@ -1,0 +1,103 @@
+"""Leads in bulk: lists, counts, and the rules that make them."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from ..hosts.psycopg import Psycopg
+from .period import Period, Place, in_pages, upper_bound
+
+# A status or a field can hold whatever somebody typed. What this many leads share names nobody.
+COMMON = 5
+RARE = "(rarer values)"
+
+LeadDate = Literal["first_seen_at", "last_event_at"]
+
+
+@dataclass(frozen=True)
+class Rule:
+    event: str
+    status: str | None
+    fields: dict[str, str | None]  # each with its `as`
+
+
+@dataclass(frozen=True)
+class LeadFilter:
+    period: Period
+    date: LeadDate = "last_event_at"
+    status: str | None = None
+    field: str | None = None
+    value: str | None = None  # without one, the field only has to be there
+
+
+@dataclass(frozen=True)
+class LeadRow:
+    lead_key: str
+    status: str
+    fields: dict[str, Any]
+    first_seen_at: datetime
+    last_event_at: datetime
+
+
+def rules(db: Psycopg) -> list[Rule]:
+    rows = db.rows("SELECT event, status, fields FROM puller.rules ORDER BY place")
+    return [Rule(**row) for row in rows]
+
+
+def field_types(in_force: list[Rule]) -> dict[str, str | None]:
+    return {name: kind for rule in in_force for name, kind in rule.fields.items()}
+
+
+def list_leads(db: Psycopg, wanted: LeadFilter, after: Place | None) -> Iterator[LeadRow]:
+    """Newest first, by the filter's date."""
+    date = wanted.date
+
+    def fetch(after: Place | None, limit: int) -> list[LeadRow]:
+        rows = db.named_rows(
+            "SELECT lead_key, status, fields, first_seen_at, last_event_at FROM puller.leads"
+            f" WHERE {date} >= %(start)s AND {date} <= %(end)s"
+            f" AND ({date}, lead_key) < (%(end)s, %(key)s)"
+            " AND (status = %(status)s OR %(status)s IS NULL) AND (%(field)s::text IS NULL"
+            "  OR lower(fields ->> %(field)s) = lower(coalesce(%(value)s, fields ->> %(field)s)))"
+            f" ORDER BY {date} DESC, lead_key DESC LIMIT %(limit)s",
+            {
+                **vars(wanted),
+                "start": wanted.period.start,
+                "end": upper_bound(wanted.period, after),
+                "key": after.key if after else "",
+                "limit": limit,
+            },
+        )
+        return [LeadRow(**row) for row in rows]
+
+    return in_pages(fetch, lambda lead: place_of(lead, date), after)
+
+
+def place_of(lead: LeadRow, date: LeadDate) -> Place:
+    return Place(getattr(lead, date), lead.lead_key)
+
+
+def count_new(db: Psycopg, period: Period) -> int:
+    query = "SELECT count(*) FROM puller.leads WHERE first_seen_at >= %s AND first_seen_at < %s"
+    return int(db.value(query, *period.bounds))
+
+
+def by_status(db: Psycopg, *, may_name_people: bool) -> list[tuple[str, int]]:
+    """Of all time, largest first."""
+    stated = {"new", *(rule.status for rule in rules(db))}
+    counts: Counter[str] = Counter()
+    for row in db.rows("SELECT status, leads FROM puller.lead_totals ORDER BY 1"):
+        is_shown = may_name_people or row["status"] in stated or row["leads"] >= COMMON
+        counts[row["status"] if is_shown else RARE] += row["leads"]
+    return counts.most_common()
+
+
+def events_by_type(db: Psycopg, period: Period) -> list[tuple[str, int]]:
+    rows = db.rows(
+        "SELECT type, sum(events)::bigint AS events FROM puller.lead_event_hours"
+        " WHERE hour >= %s AND hour < %s GROUP BY 1 ORDER BY 2 DESC, 1",
+        *period.bounds,
+    )
+    return [(row["type"], row["events"]) for row in rows]

@@ -1,0 +1,228 @@
+"""The console as a Flask application: its addresses, its downloads, its two writes, its errors."""
+
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from datetime import UTC, tzinfo
+from functools import cache, partial
+from typing import Any
+from urllib.parse import unquote, urlencode
+from zoneinfo import ZoneInfo, available_timezones
+
+import psycopg
+from flask import Flask, Response, g, redirect, request, url_for
+from flask.typing import ResponseReturnValue
+from prometheus_client import CONTENT_TYPE_LATEST
+from werkzeug.exceptions import HTTPException
+
+from ..core.errors import PullerError
+from ..hosts.psycopg import Psycopg
+from ..read.as_json import as_json
+from ..read.execution import read_payload
+from ..read.export import export_lead
+from .access import Gate, Role
+from .metrics import read_metrics
+from .pages import render
+from .screens import (
+    execution,
+    executions,
+    failures,
+    funnel,
+    health,
+    leads,
+    overview,
+    search,
+    workflows,
+)
+from .sign_in import add_sign_in, own_url
+from .store import Store, can_change
+from .tables import Table
+from .visit import Forbidden, NotFound, Visit
+
+Screen = Callable[[Visit], dict[str, Any]]
+
+SCREENS: dict[str, Screen] = {
+    "/": overview.overview,
+    "/failures": failures.failures,
+    "/executions": executions.executions,
+    "/executions/<int:number>": execution.execution,
+    "/workflows": workflows.workflows,
+    "/workflow": workflows.workflow,
+    "/leads": leads.leads,
+    "/lead": leads.lead,
+    "/funnel": funnel.funnel,
+    "/health": health.health,
+    "/search": search.search,
+}
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; "
+    "img-src 'self'; connect-src 'self'; form-action 'self'; frame-ancestors 'none'; "
+    "base-uri 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+}
+
+
+def make_app(store: Store, gate: Gate) -> Flask:
+    app = Flask(__name__)
+    app.url_map.strict_slashes = False
+    app.config["MAX_CONTENT_LENGTH"] = 2**16
+    add_sign_in(app, gate)
+    for path, screen in SCREENS.items():
+        app.add_url_rule(path, screen.__name__, partial(_show, store, screen))
+    _add_downloads(app, store)
+    _add_changes(app, store)
+    for kind in (PullerError, psycopg.Error, HTTPException):
+        app.register_error_handler(kind, _error_page)
+
+    @app.after_request
+    def add_headers(response: Response) -> Response:
+        response.headers.update(HEADERS)
+        if request.endpoint != "static":
+            response.headers["Cache-Control"] = "no-store"
+        return response
+
+    @app.get("/metrics")
+    def metrics() -> Response:
+        with store.reading() as db:
+            return Response(read_metrics(db), content_type=CONTENT_TYPE_LATEST)
+
+    @app.get("/healthz")
+    def healthz() -> Response:
+        try:
+            with store.reading():
+                return Response("ok\n", mimetype="text/plain")
+        except psycopg.Error:
+            return Response("unavailable\n", 503, mimetype="text/plain")
+
+    return app
+
+
+def _show(store: Store, screen: Screen, **_: object) -> ResponseReturnValue:
+    with ExitStack() as open_:
+        visit = _visit(open_.enter_context(store.reading()))
+        values = screen(visit)
+        if not (name := visit.get("csv")):
+            frame = {"url_for": url_for, "role": g.role, "visit": visit, "values": values}
+            return render(visit.screen, **frame, **values)
+        tables = [each for each in values.values() if isinstance(each, Table) and each.name == name]
+        if not tables:
+            raise NotFound(f'This screen has no table "{name}". Use the CSV link beside a table.')
+        response = _download(tables[0].as_csv(), f"{name}.csv", "text/csv")
+        response.call_on_close(open_.pop_all().close)
+        return response
+
+
+def _visit(db: Psycopg) -> Visit:
+    in_path = {name: [str(value)] for name, value in (request.view_args or {}).items()}
+    is_operator = g.role is Role.OPERATOR
+    return Visit(
+        db,
+        request.endpoint or "",
+        request.args.to_dict(flat=False) | in_path,
+        _zone(unquote(request.cookies.get("puller_zone", ""))),
+        sees_people=is_operator,
+        can_change=is_operator and can_change(db),
+        linker=_url_maker(),
+    )
+
+
+def _url_maker() -> Callable[[str, Mapping[str, object]], str]:
+    """It also works while a download streams, when the request is over."""
+    paths = {screen.__name__: request.script_root + path for path, screen in SCREENS.items()}
+
+    def make_url(screen: str, parameters: Mapping[str, object]) -> str:
+        path, rest = paths[screen], dict(parameters)
+        if "<int:number>" in path:
+            number = rest.pop("number")
+            path = path.replace(
+                "<int:number>", str(number[0] if isinstance(number, list) else number)
+            )
+        return f"{path}?{urlencode(rest, doseq=True)}" if rest else path
+
+    return make_url
+
+
+def _zone(name: str) -> tzinfo:
+    """The page's script has told us the browser's."""
+    return ZoneInfo(name) if name in _zones() else UTC
+
+
+_zones = cache(available_timezones)
+
+
+def _download(content: Any, name: str, mimetype: str) -> Response:
+    disposition = f'attachment; filename="{name}"'
+    return Response(content, mimetype=mimetype, headers={"Content-Disposition": disposition})
+
+
+def _add_downloads(app: Flask, store: Store) -> None:
+    @app.get("/lead/export")
+    def export() -> Response:
+        with store.reading() as db:
+            exported = export_lead(db, leads.find(_visit(db)))
+        return _download(as_json(exported, indent=2), "lead.json", "application/json")
+
+    @app.get("/executions/<int:number>/json")
+    def payload(number: int) -> Response:
+        with store.reading() as db:
+            visit = _visit(db)
+            visit.require_people()
+            data, workflow = read_payload(db, execution.find(visit)[0].id)
+        whole = as_json({**(data or {}), "workflowData": workflow})
+        return _download(whole, f"execution-{number}.json", "application/json")
+
+
+def _add_changes(app: Flask, store: Store) -> None:
+    @app.post("/alarms/<alarm_id>/<any(dismiss, mute, unmute):action>")
+    def change_alarm(alarm_id: str, action: str) -> ResponseReturnValue:
+        with store.changing() as db:
+            if not _visit(db).can_change:
+                raise Forbidden("This console, or your sign-in, can only read.")
+            if action == "mute":
+                duration = request.form.get("for", "")
+                db.value("SELECT puller.mute(%s, %s::text::interval)", alarm_id, duration)
+            elif action == "unmute":
+                db.value("SELECT puller.unmute(%s)", alarm_id)
+            else:
+                db.value("SELECT puller.ack(%s)", alarm_id)
+        return redirect(own_url(request.form.get("next", "")), 303)
+
+
+def _error_page(error: Exception) -> ResponseReturnValue:
+    status, title, advice = _explain(error)
+    retries = status == 503 and request.method == "GET" and "too long" not in title
+    page = render(
+        "error", url_for=url_for, role=g.get("role"), title=title, advice=advice, retries=retries
+    )
+    return page, status
+
+
+def _explain(error: Exception) -> tuple[int, str, str]:
+    """Postgres's own message may quote data, so only those that the puller raises are shown."""
+    errors = psycopg.errors
+    match error:
+        case HTTPException():
+            return error.code or 500, error.name, "Check the address, or start from the overview."
+        case Forbidden():
+            return 403, "Not allowed", str(error)
+        case NotFound():
+            return 404, "Not in the store", str(error)
+        case PullerError():
+            return 400, "That cannot be shown", str(error)
+        case errors.RaiseException():
+            return 409, "Nothing was changed", error.diag.message_primary or ""
+        case errors.QueryCanceled():
+            advice = "Choose a shorter period, or start the console with a longer --timeout."
+            return 503, "That took too long", advice
+        case psycopg.DataError():
+            return 400, "That cannot be shown", "A value in the address is garbled. Take it out."
+        case errors.InsufficientPrivilege():
+            advice = "Connect the console as a member of puller_reader or puller_operator."
+            return 503, "The database refuses the console", advice
+        case errors.UndefinedTable() | errors.UndefinedColumn() | errors.InvalidSchemaName():
+            return 503, "The store is missing or out of date", "Run: puller install"
+        case psycopg.OperationalError():
+            advice = "This page tries again by itself. If it stays, run: puller doctor"
+            return 503, "The database cannot be reached", advice
+    raise error

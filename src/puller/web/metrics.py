@@ -1,0 +1,93 @@
+"""/metrics, for Prometheus. No label names a person."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from prometheus_client import generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from ..hosts.psycopg import Psycopg
+from ..read import activity, completeness, health, lead_list
+
+Samples = Iterable[tuple[tuple[str, ...], float]]
+
+
+@dataclass(frozen=True)
+class StoreCollector(Collector):
+    db: Psycopg
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._sources()
+        alarms = Counter((a.kind, a.severity, a.source or "") for a in health.alarms(self.db))
+        yield _gauge("alarms", "Rows in puller.needs_you.", "kind severity source", alarms.items())
+        yield from self._executions()
+        statuses = lead_list.by_status(self.db, may_name_people=False)
+        yield _gauge("leads", "Leads by status.", "status", (((s,), n) for s, n in statuses))
+
+    def _sources(self) -> Iterator[Metric]:
+        sources = [s for s in completeness.sources(self.db) if not s.removed_at]
+        yield _gauge(
+            "last_success_timestamp_seconds",
+            "The end of the last successful tick, or 0.",
+            "source",
+            (((s.source,), s.succeeded_at.timestamp() if s.succeeded_at else 0) for s in sources),
+        )
+        yield _gauge(
+            "backlog_executions",
+            "Ended executions that are still to be fetched.",
+            "source",
+            (((s.source,), s.backlog) for s in sources),
+        )
+        yield _gauge(
+            "open_executions",
+            "Executions that are queued, running or waiting.",
+            "source",
+            (((s.source,), s.open) for s in sources),
+        )
+        yield _gauge(
+            "gap_ids",
+            "Ids that the store does not hold in full.",
+            "source reason",
+            (((g.source, g.reason), g.ids) for g in completeness.gap_totals(self.db)),
+        )
+        behind = max((each.behind for each in completeness.derivers(self.db)), default=0)
+        yield _gauge("underived_executions", "Of the slowest deriver.", "", [((), behind)])
+
+    def _executions(self) -> Iterator[Metric]:
+        by_status = activity.executions_of_all_time(self.db)
+        ended: Counter[tuple[str, ...]] = Counter()
+        for (source, workflow_id, _), count in by_status.items():
+            ended[source, workflow_id] += count
+        yield _counter("executions", "Ended executions.", "source workflow_id", ended.items())
+        yield _gauge(
+            "stored_executions",
+            "Ended executions by status. One can fall, when n8n corrects a status.",
+            "source workflow_id status",
+            by_status.items(),
+        )
+        yield _counter(
+            "ai_tokens",
+            "Tokens of AI calls, estimated ones included.",
+            "source workflow_id model direction",
+            activity.tokens_of_all_time(self.db).items(),
+        )
+
+
+def read_metrics(db: Psycopg) -> bytes:
+    return generate_latest(StoreCollector(db))
+
+
+def _gauge(name: str, meaning: str, labels: str, samples: Samples) -> Metric:
+    return _filled(GaugeMetricFamily(f"puller_{name}", meaning, labels=labels.split()), samples)
+
+
+def _counter(name: str, meaning: str, labels: str, samples: Samples) -> Metric:
+    return _filled(CounterMetricFamily(f"puller_{name}", meaning, labels=labels.split()), samples)
+
+
+def _filled(family: GaugeMetricFamily | CounterMetricFamily, samples: Samples) -> Metric:
+    for labels, value in samples:
+        family.add_metric(labels, value)
+    return family

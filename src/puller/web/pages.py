@@ -1,0 +1,29 @@
+"""The templates, as both the console and the report render them."""
+
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from . import wording
+from .visit import PRESETS, preset_label
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("puller.web"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(wording.FILTERS)
+    environment.filters["moment"] = wording.moment
+    environment.globals["presets"] = {key: f"last {preset_label(key)}" for key in PRESETS}
+    environment.globals["nothing"] = wording.NOTHING
+    return environment
+
+
+def render(template: str, /, **values: Any) -> str:
+    return _environment().get_template(f"{template}.html").render(values)

@@ -1,1 +1,0 @@
-SELECT type, count(*) FROM puller.events GROUP BY type ORDER BY count DESC, type

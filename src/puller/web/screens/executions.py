@@ -1,0 +1,55 @@
+"""The list of executions."""
+
+from typing import Any
+
+from ...read import activity, execution_list
+from ...read.execution import Summary
+from ...read.execution_list import STATUSES, ExecutionFilter
+from ..tables import Column, Table
+from ..visit import Visit
+from .links import execution_link, workflow_link
+
+
+def executions(visit: Visit) -> dict[str, Any]:
+    workflows = activity.workflows(visit.db)
+    sources = sorted({workflow.source for workflow in workflows})
+    choice = visit.period("all")
+    wanted = ExecutionFilter(
+        choice.period, visit.get("source"), visit.get("workflow"), visit.one_of("status", STATUSES)
+    )
+    return {
+        "choice": choice,
+        "sources": sources,
+        "workflows": {
+            each.workflow_id: each.name
+            for each in workflows
+            if wanted.source in (None, each.source)
+        },
+        "statuses": STATUSES,
+        "executions": Table(
+            visit,
+            "executions",
+            columns(visit, with_source=len(sources) > 1),
+            lambda after: execution_list.list_executions(visit.db, wanted, after),
+            "No execution fits. Clear a filter, or wait for the next pull.",
+            execution_list.place_of,
+        ),
+    }
+
+
+def columns(visit: Visit, with_source: bool) -> list[Column[Summary]]:
+    source: Column[Summary] = Column("Source", lambda e: e.source)
+    return [
+        Column(
+            "Execution", lambda e: execution_link(visit, e.source, e.execution_id, e.id), "name"
+        ),
+        Column("Status", lambda e: e.status, "status"),
+        Column(
+            "Workflow", lambda e: workflow_link(visit, e.source, e.workflow_id, e.workflow_name)
+        ),
+        *([source] if with_source else []),
+        Column("Mode", lambda e: e.mode),
+        Column("Started", lambda e: e.started_at, "time"),
+        Column("Took", lambda e: e.duration, "number"),
+        Column("Error", lambda e: e.error_message, "long", is_personal=True),
+    ]

@@ -1,0 +1,64 @@
+"""Failures by cause, with the leads affected and the execution to retry."""
+
+from typing import Any
+
+from ...read import failures as read
+from ...read.failures import Cause, Failure, FailureFilter
+from ..tables import Column, Link, Table
+from ..visit import Visit
+from .links import execution_link, lead_links
+
+
+def failures(visit: Visit) -> dict[str, Any]:
+    alarm, cause = visit.get("alarm"), visit.get("cause")
+    choice = visit.period("all" if alarm else "7d")
+    only_open = visit.one_of("state", ["open", "all"]) == "open"
+    wanted = FailureFilter(choice.period, only_open, alarm, cause)
+    empty = "Nothing failed in this period. For older failures, choose a longer one."
+
+    def to_cause(each: Cause) -> Link:
+        url = visit.here(
+            alarm=each.alarm_id, cause=each.cause, failures_after=None, **choice.parameters
+        )
+        return Link(each.error_node or "(no node)", url)
+
+    def to_retry(failure: Failure) -> Link | str:
+        if not failure.open:
+            return "nothing: it is closed"
+        if failure.retry_execution_id is None:
+            return "nothing: n8n has pruned it"
+        return execution_link(visit, failure.source, failure.retry_execution_id)
+
+    by_cause: list[Column[Cause]] = [
+        Column("Node", to_cause, "name"),
+        Column("Workflow", lambda c: c.workflow_name),
+        Column("Latest error", lambda c: c.error_message, "long", is_personal=True),
+        Column("Failures", lambda c: c.failures, "number"),
+        Column("Open", lambda c: c.open, "bad"),
+        Column("Leads", lambda c: c.leads, "number"),
+        Column("Latest", lambda c: c.latest_at, "time"),
+    ]
+    one_by_one: list[Column[Failure]] = [
+        Column(
+            "Execution", lambda f: execution_link(visit, f.source, f.execution_id, f.id), "name"
+        ),
+        Column("State", lambda f: "open" if f.open else "closed", "status"),
+        Column("Workflow", lambda f: f.workflow_name),
+        Column("Node", lambda f: f.error_node),
+        Column("Leads", lambda f: lead_links(visit, f.lead_keys), is_personal=True),
+        Column("To retry", to_retry),
+        Column("Failed at", lambda f: f.failed_at, "time"),
+    ]
+    return {
+        "choice": choice,
+        "is_narrowed": bool(alarm or cause),
+        "causes": Table(visit, "causes", by_cause, lambda _: read.causes(visit.db, wanted), empty),
+        "failures": Table(
+            visit,
+            "failures",
+            one_by_one,
+            lambda after: read.list_failures(visit.db, wanted, after),
+            empty,
+            read.place_of,
+        ),
+    }

@@ -1,0 +1,106 @@
+"""Sources, gaps, pulls and derivers."""
+
+from typing import Any
+
+from ...read import completeness
+from ...read.completeness import Deriver, Gap, GapTotal, Pull, SourceFigures, TickTimes
+from ...read.health import Mute, mutes
+from ..tables import PAGE_ROWS, Column, Table
+from ..visit import Visit
+
+TICKS_FOR_A_SUGGESTION = 100  # as silent_after = auto needs
+
+SOURCES: list[Column[SourceFigures]] = [
+    Column("Source", lambda s: s.source, "name"),
+    Column("State", lambda s: _state(s), "status"),
+    Column("URL", lambda s: s.url),
+    Column("Last pulled", lambda s: s.succeeded_at or "never", "time"),
+    Column("Stored", lambda s: s.stored, "number"),
+    Column("Open", lambda s: s.open, "number"),
+    Column("To fetch", lambda s: s.backlog, "number"),
+    Column("Key expires", lambda s: s.key_expires_at, "time"),
+    Column("Error", lambda s: s.error, "long", is_personal=True),
+]
+REASONS: list[Column[GapTotal]] = [
+    Column("Reason", lambda g: g.reason, "name"),
+    Column("Source", lambda g: g.source),
+    Column("Ids", lambda g: g.ids, "number"),
+    Column("Meaning", lambda g: g.meaning, "long"),
+    Column("What to do", lambda g: g.next_step, "long"),
+]
+GAPS: list[Column[Gap]] = [
+    Column("First id", lambda g: g.first_id, "name"),
+    Column("Last id", lambda g: g.last_id),
+    Column("Source", lambda g: g.source),
+    Column("Reason", lambda g: g.reason),
+    Column("Detail", lambda g: g.detail, "long", is_personal=True),
+]
+PULLS: list[Column[Pull]] = [
+    Column("Started", lambda p: p.started_at, "time"),
+    Column("Source", lambda p: p.source),
+    Column("Kind", lambda p: p.kind),
+    Column("Outcome", lambda p: p.outcome, "status"),
+    Column("Took", lambda p: p.duration, "number"),
+    Column("Requests", lambda p: p.requests, "number"),
+    Column("Fetched", lambda p: p.executions_fetched, "number"),
+    Column("Error", lambda p: p.error, "long", is_personal=True),
+]
+TICKS: list[Column[TickTimes]] = [
+    Column("Source", lambda t: t.source, "name"),
+    Column("Ticks", lambda t: t.samples, "number"),
+    Column("Median", lambda t: t.p50, "number"),
+    Column("p95", lambda t: t.p95, "number"),
+    Column("p99", lambda t: t.p99, "number"),
+    Column(
+        "Suggested silent_after",
+        lambda t: t.suggested_silent_after if t.samples >= TICKS_FOR_A_SUGGESTION else None,
+        "number",
+    ),
+]
+DERIVERS: list[Column[Deriver]] = [
+    Column("Deriver", lambda d: d.name, "name"),
+    Column("Behind", lambda d: d.behind, "number"),
+    Column("Failed on", lambda d: d.failed, "bad"),
+    Column("Error", lambda d: d.error, "long", is_personal=True),
+]
+MUTES: list[Column[Mute]] = [
+    Column("Alarm", lambda m: m.alarm_id, "name"),
+    Column("Kind", lambda m: m.kind),
+    Column("Summary", lambda m: m.summary, "long", is_personal=True),
+    Column("Until", lambda m: m.until, "time"),
+]
+
+
+def health(visit: Visit) -> dict[str, Any]:
+    db = visit.db
+    no_source = "There is no source yet. Add your n8n: puller source add main --url URL"
+    no_gap = "There is no gap: every id that n8n issued is stored, or is still to come."
+    no_pull = "No pull has run yet. Start one: puller tick"
+    most_gaps = None if visit.get("csv") else visit.whole_number("gaps_after") + PAGE_ROWS + 1
+    reasons = completeness.gap_totals(db)
+    in_trouble = [d for d in completeness.derivers(db) if d.behind or d.failed or d.error]
+    return {
+        "has_gaps": bool(reasons),
+        "sources": Table(visit, "sources", SOURCES, lambda _: completeness.sources(db), no_source),
+        "reasons": Table(visit, "reasons", REASONS, lambda _: reasons, no_gap),
+        "gaps": Table(visit, "gaps", GAPS, lambda _: completeness.gaps(db, most_gaps), no_gap),
+        "ticks": Table(visit, "ticks", TICKS, lambda _: completeness.tick_times(db), no_pull),
+        "derivers": Table(
+            visit, "derivers", DERIVERS, lambda _: in_trouble, "All that is archived is derived."
+        ),
+        "mutes": Table(visit, "mutes", MUTES, lambda _: mutes(db), "No alarm is muted."),
+        "pulls": Table(
+            visit,
+            "pulls",
+            PULLS,
+            lambda after: completeness.pulls(db, after),
+            no_pull,
+            completeness.place_of,
+        ),
+    }
+
+
+def _state(source: SourceFigures) -> str:
+    if source.removed_at:
+        return "removed"
+    return "failed" if source.error else "ok" if source.succeeded_at else "new"

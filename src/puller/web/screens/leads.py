@@ -1,0 +1,80 @@
+"""The list of leads, and one lead."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ...read import lead_list
+from ...read import leads as read
+from ...read.lead_list import LeadDate, LeadFilter, LeadRow
+from ...read.leads import Event, Lead
+from .. import wording
+from ..tables import Column, Table
+from ..visit import NotFound, Visit
+from .links import execution_link, lead_links
+
+DATES = {"first": "first seen", "latest": "latest event"}
+NO_RULES = "There are no leads yet. Rules find them in executions: puller rules apply FILE"
+
+
+def chosen_date(visit: Visit, default: str) -> tuple[str, LeadDate]:
+    key = visit.one_of("date", DATES) or default
+    return key, "first_seen_at" if key == "first" else "last_event_at"
+
+
+def leads(visit: Visit) -> dict[str, Any]:
+    visit.require_people()
+    rules = lead_list.rules(visit.db)
+    fields = list(lead_list.field_types(rules))
+    choice = visit.period("all")
+    date_key, date = chosen_date(visit, "latest")
+    wanted = LeadFilter(
+        choice.period, date, visit.exact("status"), visit.exact("field"), visit.get("value")
+    )
+    columns: list[Column[LeadRow]] = [
+        Column("Lead", lambda lead: lead_links(visit, [lead.lead_key]), "name"),
+        Column("Status", lambda lead: lead.status, "status"),
+        *(Column(name, _field(name)) for name in fields),
+        Column("First seen", lambda lead: lead.first_seen_at, "time"),
+        Column("Latest event", lambda lead: lead.last_event_at, "time"),
+    ]
+    return {
+        "choice": choice,
+        "date": date_key,
+        "dates": DATES,
+        "fields": fields,
+        "lacks_field": bool(wanted.value and not wanted.field),
+        "lead_statuses": [name for name, _ in lead_list.by_status(visit.db, may_name_people=True)],
+        "leads": Table(
+            visit,
+            "leads",
+            columns,
+            lambda after: lead_list.list_leads(visit.db, wanted, after),
+            "No lead fits. Clear a filter." if rules else NO_RULES,
+            lambda lead: lead_list.place_of(lead, date),
+        ),
+    }
+
+
+def _field(name: str) -> Callable[[LeadRow], object]:
+    return lambda lead: wording.plain(lead.fields[name]) if name in lead.fields else None
+
+
+def find(visit: Visit) -> Lead:
+    visit.require_people()
+    typed = visit.get("key") or ""
+    key = read.lead_key(visit.db, typed)
+    if found := read.read_lead(visit.db, key) if key else None:
+        return found
+    raise NotFound(f'No lead has the key "{typed}". Try the search box.')
+
+
+def lead(visit: Visit) -> dict[str, Any]:
+    shown = find(visit)
+    columns: list[Column[Event]] = [
+        Column("Event", lambda e: e.type, "name"),
+        Column("Time", lambda e: e.occurred_at, "time"),
+        Column("Status", lambda e: e.status, "status"),
+        Column("Fields", lambda e: [f"{k}: {wording.plain(v)}" for k, v in e.fields.items()]),
+        Column("Execution", lambda e: execution_link(visit, e.source, e.execution_id)),
+    ]
+    return {"lead": shown, "events": Table(visit, "timeline", columns, lambda _: shown.events, "")}

@@ -1,0 +1,118 @@
+"""What needs you, how complete the store is, and the period against the one before."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import Any
+
+from ...read import activity, completeness, health, lead_list
+from ...read.activity import Workflow
+from ...read.completeness import SourceFigures
+from ...read.health import Alarm
+from ...read.period import Period
+from .. import charts, wording
+from ..tables import Column, Link, Table
+from ..visit import Visit
+
+MUTES = ("1 hour", "8 hours", "1 day", "7 days")
+
+
+@dataclass(frozen=True)
+class Tile:
+    label: str
+    value: str
+    note: str
+    url: str | None
+
+
+def overview(visit: Visit, default_period: str = "7d") -> dict[str, Any]:
+    db, choice = visit.db, visit.period(default_period)
+    sources = completeness.sources(db)
+    gaps = completeness.gap_totals(db)
+    in_gaps: Counter[str] = Counter()
+    for gap in gaps:
+        in_gaps[gap.source] += gap.ids
+    columns: list[Column[SourceFigures]] = [
+        Column("Source", lambda s: s.source + " (removed)" * bool(s.removed_at), "name"),
+        Column("Last pulled", lambda s: s.succeeded_at or "never", "time"),
+        Column("Stored", lambda s: s.stored, "number"),
+        Column("Open", lambda s: s.open, "number"),
+        Column("To fetch", lambda s: s.backlog, "number"),
+        Column("In gaps", lambda s: Link(in_gaps[s.source], visit.url("health")), "number"),
+    ]
+    figures = figures_of(visit, choice.period, choice.parameters)
+    new, new_before = (lead_list.count_new(db, p) for p in (choice.period, choice.period.before))
+    to_funnel = visit.url("funnel", **choice.parameters)
+    figures["tiles"].insert(
+        2, Tile("New leads", wording.number(new), wording.change(new, new_before), to_funnel)
+    )
+    return {
+        **figures,
+        "choice": choice,
+        "alarms": [
+            alarm if visit.sees_people else _without_errors(alarm) for alarm in health.alarms(db)
+        ],
+        "mute_durations": MUTES,
+        "is_pulled": any(not source.removed_at for source in sources),
+        "sources": Table(visit, "sources", columns, lambda _: sources, "There is no source yet."),
+        "behind": max((deriver.behind for deriver in completeness.derivers(db)), default=0),
+        "statuses": lead_list.by_status(db, may_name_people=visit.sees_people),
+        "to_status": lambda status: visit.url("leads", status=status)
+        if visit.sees_people
+        else None,
+        "event_types": lead_list.events_by_type(db, choice.period),
+    }
+
+
+def figures_of(
+    visit: Visit, period: Period, parameters: dict[str, str], only: Workflow | None = None
+) -> dict[str, Any]:
+    """The tiles and charts of all workflows, or of one."""
+    hours = activity.hours(visit.db, Period(period.before.start, period.end), only)
+    now = [hour for hour in hours if hour.hour >= period.start]
+    ran, failed = sum(h.executions for h in now), sum(h.failed for h in now)
+    ran_before, failed_before = (
+        sum(h.executions for h in hours) - ran,
+        sum(h.failed for h in hours) - failed,
+    )
+    models, models_before = (
+        activity.model_figures(visit.db, each, only) for each in (period, period.before)
+    )
+    cost, cost_before = (
+        sum((model.cost or 0 for model in each), Decimal()) for each in (models, models_before)
+    )
+    unpriced = sum(model.calls for model in models if model.cost is None)
+    scope = {"source": only.source, "workflow": only.workflow_id} if only else {}
+    tiles = [
+        Tile(
+            "Executions",
+            wording.number(ran),
+            wording.change(ran, ran_before),
+            visit.url("executions", **scope, **parameters),
+        ),
+        Tile(
+            "Failed",
+            wording.number(failed),
+            f"{wording.percent(failed / max(ran, 1))} of all; "
+            f"{wording.change(failed, failed_before)}",
+            visit.url("executions", status="error", **scope, **parameters),
+        ),
+        Tile(
+            "AI cost",
+            wording.dollars(cost) if cost or not unpriced else "unknown",
+            f"without {wording.counted(unpriced, 'call')} of no known price"
+            if unpriced
+            else wording.change(cost, cost_before),
+            None if only else visit.url("workflows", **parameters),
+        ),
+    ]
+    return {
+        "tiles": tiles,
+        "models": models,
+        "executions_chart": charts.over_time(hours, period, "executions", visit.zone),
+        "failures_chart": charts.over_time(hours, period, "failed", visit.zone),
+    }
+
+
+def _without_errors(alarm: Alarm) -> Alarm:
+    return replace(alarm, summary=alarm.summary.partition(" Last error: ")[0], detail=None)

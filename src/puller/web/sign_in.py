@@ -1,0 +1,79 @@
+"""What every request goes through first, and signing in and out."""
+
+from urllib.parse import urlencode
+
+from flask import Flask, g, make_response, redirect, request, url_for
+from werkzeug import Response
+
+from .access import COOKIE_SECONDS, Gate, Role
+from .pages import render
+from .visit import Forbidden
+
+OPEN_TO_ALL = ("static", "sign_in", "sign_out")
+
+
+def add_sign_in(app: Flask, gate: Gate) -> None:
+    @app.before_request
+    def admit() -> Response | None:
+        g.role = None
+        if request.endpoint == "healthz":
+            return None
+        if not gate.knows_host(request.host):
+            raise Forbidden(
+                "The console does not answer to this name. Start it with --allow-host NAME."
+            )
+        if request.method not in ("GET", "HEAD") and not gate.is_from_here(request):
+            raise Forbidden("That request came from another site, so nothing was changed.")
+        if request.endpoint in OPEN_TO_ALL:
+            return None
+        if "token" in request.args:
+            role = gate.role_of_link(request.args["token"])
+            return signed_in(role, _this_url()) if role else form(_this_url(), is_refused=True)
+        g.role = gate.role_of_request(request, request.cookies.get(_cookie_name()))
+        return None if g.role else form(_this_url(), is_refused=False)
+
+    @app.post("/sign-in")
+    def sign_in() -> Response:
+        target = own_url(request.form.get("next", ""))
+        role = gate.role_of_token(request.form.get("token", "").strip())
+        return signed_in(role, target) if role else form(target, is_refused=True)
+
+    @app.post("/sign-out")
+    def sign_out() -> Response:
+        response = redirect(url_for("overview"), 303)
+        response.delete_cookie(_cookie_name(), path=request.script_root or "/")
+        return response
+
+    def signed_in(role: Role, target: str) -> Response:
+        response = redirect(target, 303)
+        response.set_cookie(
+            _cookie_name(),
+            gate.cookie_for(role),
+            max_age=COOKIE_SECONDS,
+            path=request.script_root or "/",
+            httponly=True,
+            samesite="Lax",
+            secure=request.headers.get("X-Forwarded-Proto") == "https",
+        )
+        return response
+
+    def form(target: str, is_refused: bool) -> Response:
+        page = render("sign_in", url_for=url_for, role=None, target=target, is_refused=is_refused)
+        return make_response(page, 401, {"WWW-Authenticate": "Bearer"})
+
+
+def own_url(target: str) -> str:
+    """Where to go on after a form: never to another site."""
+    is_own = target.startswith(f"{request.script_root}/") and not target.startswith("//")
+    return target if is_own and target.isprintable() and "\\" not in target else url_for("overview")
+
+
+def _this_url() -> str:
+    """Without the token, which must not stay in the browser's history."""
+    query = urlencode([(k, v) for k, v in request.args.items(multi=True) if k != "token"])
+    return own_url(request.script_root + request.path + (f"?{query}" if query else ""))
+
+
+def _cookie_name() -> str:
+    """Browsers share cookies between ports, and two consoles may run on one machine."""
+    return f"puller_console_{request.environ['SERVER_PORT']}"

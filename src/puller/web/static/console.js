@@ -1,0 +1,70 @@
+// Every screen works without this script. It adds the reader's time zone, the refresh, and "/".
+"use strict";
+
+const main = () => document.getElementById("main");
+
+async function refresh() {
+  const stale = document.getElementById("stale");
+  try {
+    const response = await fetch(location.href);
+    const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    const fresh = page.getElementById("main");
+    if (!fresh) throw new Error("not a page of the console");
+    stale.hidden = true;
+    if (isBeingEdited()) return;
+    for (const open of main().querySelectorAll("details[open]")) {
+      page.getElementById(open.id)?.setAttribute("open", "");
+    }
+    const controls = () => [...main().querySelectorAll("a, button, summary, [tabindex]")];
+    const focused = controls().indexOf(document.activeElement);
+    const label = document.activeElement.closest("article")?.textContent;
+    main().replaceWith(fresh);
+    document.title = page.title;
+    // The focus must not land on another alarm's button.
+    const again = controls()[focused];
+    if (again?.closest("article")?.textContent === label) again?.focus({ preventScroll: true });
+  } catch {
+    stale.hidden = false;
+  }
+}
+
+function isBeingEdited() {
+  return main().contains(document.activeElement) && document.activeElement.matches("input, select");
+}
+
+let refreshedAt = Date.now();
+setInterval(() => {
+  const seconds = Number(main().dataset.refresh);
+  if (seconds && !document.hidden && Date.now() - refreshedAt >= seconds * 1000) {
+    refreshedAt = Date.now();
+    refresh();
+  }
+}, 1000);
+
+// The server writes times, and reads dates, in the zone that this cookie names.
+const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+const zoneCookie = `puller_zone=${encodeURIComponent(zone)}`;
+if (!document.cookie.split("; ").includes(zoneCookie)) {
+  const path = document.body.dataset.root.replace(/(.)\/$/, "$1");
+  document.cookie = `${zoneCookie}; path=${path}; max-age=31536000; samesite=lax`;
+  if (main().dataset.zone && main().dataset.zone !== zone) refresh();
+}
+
+document.addEventListener("keydown", (event) => {
+  if (event.key === "/" && !event.target.matches("input, select")) {
+    event.preventDefault();
+    document.getElementById("search")?.focus();
+  }
+});
+
+// A period is either a preset or two dates.
+document.addEventListener("change", ({ target }) => {
+  const fields = target.form?.elements;
+  if (target.name === "period" && target.value) fields.from.value = fields.to.value = "";
+  if (target.type === "date") fields.period.value = "";
+});
+
+// Filters that are not set stay out of the URL.
+document.addEventListener("formdata", ({ formData }) => {
+  for (const [name, value] of [...formData]) if (value === "") formData.delete(name);
+}, true);

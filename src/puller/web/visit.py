@@ -1,0 +1,142 @@
+"""What a screen is given: the store, the filters in its URL, and what its reader may see.
+
+The console and the report both make one, so a screen needs to know neither.
+"""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+
+from ..core.errors import PullerError
+from ..hosts.psycopg import Psycopg
+from ..read import activity
+from ..read.period import Period, Place
+
+ALL_TIME = Period(datetime(1970, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC))
+PRESETS = {"24h": 1, "7d": 7, "30d": 30, "90d": 90, "365d": 365}  # in days
+MOST_DAYS = 3660
+
+# From a screen's name and parameters to its URL. None where there are no links, as in the report.
+Linker = Callable[[str, Mapping[str, object]], str | None]
+
+
+class NotFound(PullerError):
+    pass
+
+
+class Forbidden(PullerError):
+    pass
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A period, and how it was asked for."""
+
+    period: Period
+    label: str
+    parameters: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Visit:
+    db: Psycopg
+    screen: str
+    parameters: Mapping[str, list[str]] = field(default_factory=dict)
+    zone: tzinfo = UTC
+    sees_people: bool = False  # leads, payloads and the text of errors
+    can_change: bool = False
+    linker: Linker = lambda screen, parameters: None
+
+    def get(self, name: str) -> str | None:
+        return next(
+            (value.strip() for value in self.parameters.get(name, ()) if value.strip()), None
+        )
+
+    def exact(self, name: str) -> str | None:
+        """Of a name from the store, which may begin or end with a space."""
+        return next(filter(None, self.parameters.get(name, ())), None)
+
+    def one_of(self, name: str, choices: Collection[str]) -> str | None:
+        value = self.exact(name)
+        if value is not None and value not in choices:
+            known = ", ".join(list(choices)[:20]) or "nothing here"
+            raise PullerError(f'"{value}" is no choice for {name}. It can be: {known}.')
+        return value
+
+    def whole_number(self, name: str) -> int:
+        value = self.get(name) or "0"
+        if not re.fullmatch(r"[0-9]{1,18}", value):
+            raise PullerError(f'"{value}" is no number for {name}. Take it out of the address.')
+        return int(value)
+
+    def place(self, name: str) -> Place | None:
+        if not (value := self.exact(name)):
+            return None
+        moment, _, key = value.partition("_")
+        try:
+            return Place(datetime.fromisoformat(moment).replace(tzinfo=UTC), key)
+        except ValueError:
+            raise PullerError(
+                f"The page in {name} is garbled. Take it out of the address."
+            ) from None
+
+    def url(self, screen: str, **parameters: object) -> str | None:
+        return self.linker(screen, {k: v for k, v in parameters.items() if v is not None})
+
+    def here(self, **changes: object) -> str | None:
+        """This screen with its filters. A change to None takes one away."""
+        return self.url(self.screen, **{**self.parameters, **changes})
+
+    def require_people(self) -> None:
+        if not self.sees_people:
+            raise Forbidden("You are signed in as a viewer, who sees figures but no lead.")
+
+    def period(self, default: str = "7d") -> Choice:
+        """`from` and `to` are days in the reader's zone, both included. They win over `period`."""
+        first, last = self._day("from"), self._day("to")
+        if first or last:
+            last = last or max(first or date.min, datetime.now(self.zone).date())
+            return self._days(first or last - timedelta(PRESETS["7d"] - 1), last)
+        asked = self.one_of("period", [*PRESETS, "all"] if default == "all" else PRESETS)
+        if (key := asked or default) == "all":
+            return Choice(ALL_TIME, "all time", {"period": key})
+        days = PRESETS[key]
+        end = datetime.now(UTC).replace(minute=0, second=0, microsecond=0) + timedelta(hours=1)
+        period = Period(end - timedelta(days), end)
+        # A store that has stood still opens on its last days, and not on an empty page.
+        if not asked and (latest := activity.latest_hour(self.db)) and latest < period.start:
+            last = latest.astimezone(self.zone).date()
+            return self._days(last - timedelta(days - 1), last)
+        return Choice(period, f"the last {preset_label(key)}", {"period": key})
+
+    def _day(self, name: str) -> date | None:
+        if not (value := self.get(name)):
+            return None
+        try:
+            day = date.fromisoformat(value)
+        except ValueError:
+            day = date.min
+        if not 1990 <= day.year < 3000:
+            raise PullerError(f'"{value}" is no date. Write it as 2026-03-31.')
+        return day
+
+    def _days(self, first: date, last: date) -> Choice:
+        if first > last:
+            raise PullerError(f"The period ends on {last}, before it begins on {first}. Swap them.")
+        if (last - first).days > MOST_DAYS:
+            raise PullerError("A period can be ten years long at most. Choose a shorter one.")
+        start, end = (
+            datetime.combine(day, time(), self.zone) for day in (first, last + timedelta(1))
+        )
+        period = Period(start.astimezone(UTC), end.astimezone(UTC))
+        label = str(first) if first == last else f"{first} to {last}"
+        return Choice(period, label, {"from": str(first), "to": str(last)})
+
+
+def preset_label(key: str) -> str:
+    return "24 hours" if key == "24h" else f"{PRESETS[key]} days"
+
+
+def as_parameter(place: Place) -> str:
+    return f"{place.time.astimezone(UTC):%Y-%m-%dT%H:%M:%S.%f}_{place.key}"

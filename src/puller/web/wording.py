@@ -1,0 +1,69 @@
+"""Numbers and times as pages write them."""
+
+import json
+from datetime import datetime, timedelta, tzinfo
+from decimal import Decimal
+
+NOTHING = "\N{EN DASH}"
+
+
+def number(value: int | Decimal) -> str:
+    return f"{value:,}"
+
+
+def amount(value: Decimal | int) -> str:
+    return f"{value:,.0f}" if value == int(value) else f"{value:,.2f}"
+
+
+def dollars(value: Decimal | int) -> str:
+    """A model's call can cost far less than a cent."""
+    if 0 < value < Decimal("0.0001"):
+        return "<$0.0001"
+    return f"${value:,.4f}" if 0 < value < 1 else f"${value:,.2f}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def percent(share: float) -> str:
+    """Never rounds some to none, or most to all."""
+    if 0 < share < 0.001:
+        return "<0.1%"
+    return ">99.9%" if 0.999 < share < 1 else f"{round(100 * share, 1):g}%"
+
+
+def change(now: int | Decimal, before: int | Decimal) -> str:
+    """Against the period before."""
+    if not before:
+        return "none in the period before"
+    if now == before:
+        return "as in the period before"
+    way = "up" if now > before else "down"
+    return f"{way} {percent(abs(float(now - before) / float(before)))} on the period before"
+
+
+def moment(time: datetime, zone: tzinfo) -> str:
+    return f"{time.astimezone(zone):%Y-%m-%d %H:%M:%S}"
+
+
+def duration(length: timedelta) -> str:
+    seconds = length.total_seconds()
+    for unit, size in {"d": 86_400, "h": 3600, "min": 60, "s": 1}.items():
+        if seconds >= size:
+            return f"{round(seconds / size, 1):g} {unit}"
+    return f"{seconds * 1000:.0f} ms"
+
+
+def plain(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def shorten(text: str, longest: int) -> str:
+    return text if len(text) <= longest else text[: longest - 1] + "…"
+
+
+FILTERS = {
+    each.__name__: each
+    for each in (number, amount, dollars, counted, percent, duration, plain, shorten)
+}
