@@ -1,40 +1,12 @@
-"""What is left of a person in a payload once their keys are gone: their name, and what later nodes
-made of their item."""
+"""What later nodes made of an erased person's item."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..json_tree import dig, walk
 from ..n8n.lineage import Item, Lineage
-from .blanks import ERASED, blank_item, is_blank
-
-NAME_FIELD = re.compile(
-    r"(?:q\d+_)?(?:(full|lead|contact|customer|caller|first|last|sur)?[ _-]?name|(first|last))",
-    re.I,
-)
-
-
-def full_names(fields: dict[str, Any]) -> set[str]:
-    """One word is too likely to be somebody else's name as well."""
-    names = {
-        (match[1] or match[2] or "").lower(): value.strip()
-        for key, value in fields.items()
-        if type(value) is str and (match := NAME_FIELD.fullmatch(key))
-    }
-    last = names.pop("last", None) or names.pop("sur", "")
-    joined = f"{names.pop('first', '')} {last}".strip()
-    return {name for name in (joined, *names.values()) if " " in name and len(name) < 100}
-
-
-def blank_names(names: set[str], places: list[tuple[Any, Any]]) -> None:
-    """Each place is an object or a list, and the key of a text in it."""
-    for name in sorted(names, reverse=True):
-        pattern = re.compile(rf"(?<![\w-]){re.escape(name)}(?![\w-])", re.I)
-        for node, key in places:
-            if type(dig(node, key)) is str:
-                node[key] = pattern.sub(ERASED, node[key])
+from .blanks import blank_item, is_blank
 
 
 def blank_descendants(

@@ -1,4 +1,4 @@
-"""Whose a record is, going by its own keys, and whether a list is one person's or a batch."""
+"""Which fields of a record hold keys, and how much each says about whose the record is."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -74,6 +74,9 @@ class Field:
                     break
 
 
+NO_FIELD = Field()
+
+
 def fields_of(
     node: Any, around: Field, key_fields: KeyFields, question: str | None
 ) -> dict[Any, Field]:
@@ -91,6 +94,10 @@ def fields_of(
         else:
             fields[name] = around if around.kinds and name in WRAPPERS else own
     return fields
+
+
+def fields_of_answers(answers: list[Any], question: str) -> dict[Any, Field]:
+    return {place: Field.named(str(answer[question]), {}) for place, answer in enumerate(answers)}
 
 
 def question_key(elements: list[Any]) -> str | None:
@@ -112,28 +119,6 @@ def question_key(elements: list[Any]) -> str | None:
 
 def answer_in(element: dict[str, Any], question: str) -> list[Any]:
     return [value for name, value in element.items() if name != question]
-
-
-def is_wrapper(value: Any) -> bool:
-    """Whether an object or a list only wraps a value, and is no record."""
-    if type(value) is list:
-        return all(type(each) not in (dict, list) or is_wrapper(each) for each in value[:10])
-    return type(value) is dict and not WRAPPERS.isdisjoint(value)
-
-
-def could_be_somebody_else(element: Any, persons: Any) -> bool:
-    """Of an element that stands in a list beside the person's, and holds no key that we know."""
-    if type(element) is dict and type(persons) is dict:
-        return not element.keys().isdisjoint(persons)
-    if type(element) in (dict, list):
-        return True
-    # Cells of a row differ in shape. In a list of numbers or ids they are alike.
-    return _shape(element) == _shape(persons)
-
-
-def _shape(value: Any) -> tuple[bool, bool, bool]:
-    text = str(value)
-    return "@" in text, len(keys.digits_of(text)) >= 7, bool(re.search(r"[^\W\d]", text))
 
 
 def _unwrapped(value: Any, depth: int = 4) -> Iterator[Any]:

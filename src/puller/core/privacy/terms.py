@@ -109,6 +109,12 @@ def index_terms(term: str) -> set[str]:
     return {phone_term(value)} if form == "i" and value.isdecimal() else {term}
 
 
+def erasable_terms(indexed: str) -> list[str]:
+    """The other way round: what a text may hold, if the index has it under this term."""
+    form, _, value = indexed.partition(":")
+    return {"f": [f"e:{value}"], "n": [indexed, f"i:{value}"], "w": []}.get(form, [indexed])
+
+
 def _terms_in(text: str) -> set[str]:
     terms = set()
     for mention in find_mentions(decode(text)):
