@@ -11,7 +11,7 @@ from puller.core.privacy.blanks import ERASED
 from puller.core.privacy.erase import Eraser
 from puller.core.privacy.terms import spellings
 from puller.core.privacy.tombstones import Tombstones
-from testkit.flows import ADA, BO
+from testkit.flows import ADA, BO, item, run
 
 GONE = {ERASED: True}
 KEYS = [ADA, "o'tarn+x@example.com", "renée@example.com", "a&b@example.com", "12025550101"]
@@ -33,8 +33,13 @@ SPELLINGS = [
     "2026-01-05 202 555 0101 1041",
     "tel:%2B12025550101",
     12025550101,
+    "name=Ada&phone=%28202%29+555-0101",
+    "/quote?tel=202+555+0101&zip=02139",
+    "WHERE email LIKE '%ada@example.com%'",
+    "Ada,Accountant,2025550101",
 ]
 STRANGERS = ["nada@example.com", "n.ada@example.com", f"{ADA}.au", "+13025550101", "5550101"]
+STRANGERS += ["Order no. 2025550101", "/track?invoice_id=2025550101", f"/find?to=bo+{ADA}"]
 
 
 def answers(**fields):
@@ -60,7 +65,7 @@ SHAPES = {
     ),
     "somebody else's answers": (
         answers(email=BO, friend=ADA),
-        {"answers": [{"name": "email", "values": [BO]}, GONE]},
+        {"answers": [{"name": "email", "values": [BO]}, {"name": "friend", "values": ERASED}]},
     ),
     "referrer": ({"email": BO, "referrer_email": ADA}, {"email": BO, "referrer_email": ERASED}),
     "referrer of a lead with only a phone": (
@@ -86,6 +91,43 @@ SHAPES = {
     "JSON in text": (
         {"raw": json.dumps([{"email": ADA, "city": "Oslo"}, {"email": BO}])},
         {"raw": json.dumps([GONE, {"email": BO}])},
+    ),
+    "columns of an Aggregate node": (
+        {"email": [ADA, BO], "city": ["Oslo", "Rome"], "tags": ["a"], "file": "a.csv"},
+        {"email": [ERASED, BO], "city": [ERASED, "Rome"], "tags": ["a"], "file": "a.csv"},
+    ),
+    "columns with a gap": (
+        {"email": [BO, ADA, "cy@example.com"], "city": ["Rome", "Oslo"]},
+        {"email": [BO, ERASED, "cy@example.com"], "city": ["Rome", "Oslo"]},
+    ),
+    "a person with two addresses": ({"email": [ADA, "renée@example.com"], "city": "Oslo"}, GONE),
+    "cells with only a phone": (
+        {"values": [["Ada", 2025550101, ""], ["Bo", 2025550102, BO]]},
+        {"values": [ERASED, ["Bo", 2025550102, BO]]},
+    ),
+    "bare phone beside a colleague": (
+        {"ani": "2025550101", "agent_email": BO},
+        {"ani": ERASED, "agent_email": BO},
+    ),
+    "number beside a stranger's record": (
+        {"customer": {"email": BO}, "lines": [{"n": 2025550101}]},
+        {"customer": {"email": BO}, "lines": [{"n": 2025550101}]},
+    ),
+    "people by phone": (
+        {"2025550101": {"age": 36}, "2025550102": {"age": 7}},
+        {"2025550102": {"age": 7}},
+    ),
+    "columns that may be out of step": (
+        {"email": [ADA, BO], "city": ["Rome", "Bern"], "name": ["A", "B", "C"]},
+        {"email": [ERASED, BO], "city": ["Rome", "Bern"], "name": ["A", "B", "C"]},
+    ),
+    "custom fields of somebody else": (
+        {"email": BO, "custom": {"note": f"Sent by {ADA}", "budget": 5}, "by": {"email": ADA}},
+        {"email": BO, "custom": {"note": ERASED, "budget": 5}, "by": GONE},
+    ),
+    "mail with an encoded link": (
+        {"html": "<p>o'tarn+x@example.com</p>\n<a href='/stop?u=bo%40example.com'>"},
+        {"html": f"{ERASED}\n<a href='/stop?u=bo%40example.com'>"},
     ),
     "namesake": (
         {"rows": [{"email": ADA, "name": "A Byron"}, {"email": BO, "name": "A Byron"}]},
@@ -123,13 +165,20 @@ def test_the_persons_part_goes_and_the_rest_stays(shape):
 
 
 def test_attachment_goes_with_its_item_or_when_it_quotes_the_person():
-    file = {"mimeType": "text/csv", "data": base64.b64encode(f"{ADA}\n{BO}".encode()).decode()}
+    file = {"mimeType": "text/csv", "data": base64.b64encode(f"Ada\n{ADA}".encode()).decode()}
     assert erased({"json": {"email": ADA}, "binary": {"cv": {"fileName": "cv"}}}) == {"json": GONE}
     assert erased({"json": {}, "binary": {"list": file}})["binary"]["list"]["data"] == ERASED
 
 
 def test_node_named_like_a_part_of_an_item_keeps_its_runs():
     assert erased({"json": {"email": ADA}}, node="json") == {"json": GONE}
+
+
+def test_what_a_node_named_after_the_person_made_of_their_item_goes():
+    made = [item(street="1 Ada Lane")]
+    runs = {"Work": [run(0, [item(email=ADA)])], f"Find {ADA}": [run(1, made, after=["Work"])]}
+    eraser().erase_payload({"data": {"resultData": {"runData": runs}}})
+    assert made[0]["json"] == GONE
 
 
 def test_payload_nested_as_deep_as_the_archive_allows_is_erased():

@@ -59,7 +59,7 @@ def carry_out(db: Psycopg, erasure: Erasure, force: bool = False) -> None:
         privacy.forget(
             db,
             lead_key=person.lead_key,
-            fingerprints=[fingerprint(eraser.tombstones.salt, term) for term in person.terms],
+            fingerprints=[fingerprint(eraser.tombstones.salt, term) for term in person.remembered],
             identifiers=[identifier.tagged for identifier in person.identifiers],
             event_ids=[event.id for event in latest.own_events],
             archive_ids=latest.executions,
@@ -126,10 +126,12 @@ def _plan(db: Psycopg, typed: str) -> Erasure:
                 erasure.executions.add(execution.id)
                 after = _events(renamed, batch, execution, eraser.tombstones)
                 erasure.harmed |= _harmed(db, erasure.person, events, after)
+        # A number that a stranger's item has kept, such as an order's, stays in their event too.
+        keeping = {e.id for e in some if eraser.may_mention(batch.payload(e))}
         for event in archive.get_events_of(db, [execution.id for execution in some]):
             if _is_persons(event.key, erasure.person, finder.countries):
                 erasure.own_events.append(event)
-            elif _erase_from_event(event, erasure.person, eraser):
+            elif _erase_from_event(event, erasure.person, eraser, event.archive_id not in keeping):
                 erasure.quoting_events.append(event)
             else:
                 continue
@@ -140,7 +142,7 @@ def _plan(db: Psycopg, typed: str) -> Erasure:
 def _eraser_of(db: Psycopg, person: Person) -> Eraser:
     """Of this person only."""
     return make_eraser(
-        db, Tombstones.planned(CurrentEraser(db).get().tombstones.salt, person.terms)
+        db, Tombstones.planned(CurrentEraser(db).get().tombstones.salt, person.remembered)
     )
 
 
@@ -174,7 +176,9 @@ def _is_persons(tagged: str, person: Person, countries: list[keys.Country]) -> b
     return not person.identifiers.isdisjoint([key, *respelled])
 
 
-def _erase_from_event(event: StoredEvent, person: Person, eraser: Eraser) -> bool:
+def _erase_from_event(
+    event: StoredEvent, person: Person, eraser: Eraser, bare_numbers: bool
+) -> bool:
     """Somebody else's event loses the values that quote the person."""
     before = deepcopy(event)
     own = {identifier.tagged for identifier in person.identifiers}
@@ -188,7 +192,7 @@ def _erase_from_event(event: StoredEvent, person: Person, eraser: Eraser) -> boo
     for data in filter(None, (event.data, event.logged_data)):
         data["node"] = eraser.erase_name(data["node"])
         values = {name: data[name] for name in ("status", "fields") if name in data}
-        eraser.erase_values(values, Zone.TEXT)
+        eraser.erase_values(values, Zone.TEXT, bare_numbers=bare_numbers)
         data |= values
     return event != before
 

@@ -1,7 +1,8 @@
 """Who a typed key means, and every way in which the archive writes that person."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from ..core import keys
 from ..core.derive.deriver import Batch, in_batches
@@ -10,10 +11,11 @@ from ..core.derive.rule import country_of
 from ..core.errors import PullerError
 from ..core.json_tree import embedded_json, walk
 from ..core.keys import Identifier
-from ..core.privacy.mentions import phone_term
-from ..core.privacy.ownership import Field
+from ..core.privacy.current import key_fields_of
+from ..core.privacy.mentions import is_distinctive, phone_term
+from ..core.privacy.ownership import OWN_NAME, Field, KeyFields, answer_in, question_key
 from ..core.privacy.terms import TermFinder, index_terms, spellings
-from ..core.privacy.tombstones import Tombstones
+from ..core.privacy.tombstones import Tombstones, companion_term
 from ..core.store import archive, privacy
 from ..core.store.archive import Archived
 from ..hosts.psycopg import Psycopg
@@ -26,6 +28,21 @@ class Person:
     identifiers: set[Identifier] = field(default_factory=set)
     terms: set[str] = field(default_factory=set)  # every spelling of each
     kept: set[str] = field(default_factory=set)  # emails and phones that another lead has too
+    companions: set[Identifier] = field(default_factory=set)  # their keys that are not erased
+
+    @property
+    def remembered(self) -> set[str]:
+        """All that the store keeps a hash of."""
+        return self.terms | set(map(companion_term, self.companions))
+
+
+class Beside(NamedTuple):
+    """An own key of the record that gave a lead its key."""
+
+    lead: Identifier
+    key: Identifier
+    as_written: Identifier  # without the rules' country, as a payload's eraser reads it
+    field_name: str
 
 
 class PersonFinder:
@@ -33,6 +50,8 @@ class PersonFinder:
         self.db = db
         self.rules = rules_in_force(db)
         self.countries = [c for rule in self.rules if (c := country_of(rule.rule))]
+        self._country = self.countries[0] if self.countries else None
+        self._key_fields = key_fields_of(db)
 
     def find(self, typed: str) -> Person:
         """Exactly one lead, or an email or a phone that is none. Never a near match."""
@@ -44,20 +63,24 @@ class PersonFinder:
         for identifier in identifiers:
             self._add(person, identifier)
 
-        # An email or a phone that stands beside the key, though no rule reads it.
-        beside = {c for key, c in self._contacts(person) if key in person.identifiers}
+        # What stands beside the key, though no rule in force reads it.
+        seen = list(self._keys_beside(person))
+        beside = {c for key, c in self._contacts(seen) if key in person.identifiers}
         for contact in sorted(beside - person.identifiers):
+            if contact.kind == "id" and not privacy.is_event_key(self.db, contact.tagged):
+                continue
             trial = Person(None, {contact}, spellings(contact, self.countries))
             is_anothers = privacy.is_identifier(self.db, contact.tagged) or any(
                 key not in person.identifiers
                 and found.kind == contact.kind
                 and not spellings(found, self.countries).isdisjoint(trial.terms)
-                for key, found in self._contacts(trial)
+                for key, found in self._contacts(self._keys_beside(trial))
             )
-            if is_anothers:
-                person.kept.add(contact.value)
-            else:
+            if not is_anothers:
                 self._add(person, contact)
+            elif contact.kind != "id":
+                person.kept.add(contact.value)
+        person.companions = self._companions(person, seen)
         return person
 
     def executions(self, person: Person) -> Iterator[tuple[Batch, list[Archived]]]:
@@ -125,24 +148,55 @@ class PersonFinder:
             spelling for term in found for spelling in (term, f"n:{term[1:]}") if len(found) == 1
         }
 
-    def _contacts(self, person: Person) -> Iterator[tuple[Identifier, Identifier]]:
-        """In the executions that mention the person: each event's key, with each own email and
-        phone in a record that holds that key."""
+    def _contacts(self, seen: Iterable[Beside]) -> Iterator[tuple[Identifier, Identifier]]:
+        """Each lead's key, with what may identify that lead too: an email or a phone under a plain
+        name for one, or an id, by which a retired rule may have known it."""
+        for lead, key, _, name in seen:
+            if key.kind != "id":
+                if OWN_NAME.fullmatch(name):
+                    yield lead, key
+            elif is_distinctive(key.value) and key != lead:
+                yield lead, key
+
+    def _companions(self, person: Person, seen: list[Beside]) -> set[Identifier]:
+        """The keys of the person's records that are not erased, and are no one other lead's."""
+        theirs = {each.key for each in seen if each.lead in person.identifiers} - person.identifiers
+        shared = {(each.kind, each.value) for each in leads.shared_identifiers(self.db, theirs)}
+        theirs = {k for k in theirs if k in shared or not privacy.is_identifier(self.db, k.tagged)}
+        return theirs | {each.as_written for each in seen if each.key in theirs}
+
+    def _keys_beside(self, person: Person) -> Iterator[Beside]:
+        """Of every lead, in the executions that mention the person."""
         for batch, some in self.executions(person):
             for execution in some:
+                key_fields = self._key_fields(execution.source, execution.workflow_id)
                 for reading in read_by_all(self.rules, batch, execution, Tombstones("")):
-                    for item, key in reading.key_items.items():
-                        for contact in self._beside(batch.lineage(execution).json(item), key):
-                            yield key, contact
+                    for item, lead in reading.key_items.items():
+                        for record in _records(batch.lineage(execution).json(item)):
+                            yield from self._beside(record, lead, key_fields)
 
-    def _beside(self, item: object, key: Identifier) -> Iterator[Identifier]:
-        country = self.countries[0] if self.countries else None
-        trees = [item, *filter(None, (embedded_json(v) for v in walk(item) if type(v) is str))]
-        for record in (node for node in walk(trees) if type(node) is dict):
-            values = [value for value in record.values() if type(value) in (str, int)]
-            if any(keys.read(key.kind, value, country) == key for value in values):
-                for name, value in record.items():
-                    own = Field.named(name, {})
-                    for found, written in own.keys_in(value) if own.is_own else ():
-                        if contact := keys.read(found.kind, written, country):
-                            yield contact
+    def _beside(
+        self, record: dict[str, Any], lead: Identifier, key_fields: KeyFields
+    ) -> Iterator[Beside]:
+        values = (value for value in record.values() if type(value) in (str, int))
+        if any(keys.read(lead.kind, value, self._country) == lead for value in values):
+            for name, value in record.items():
+                its_field = Field.named(name, key_fields)
+                for found, written in its_field.keys_in(value) if its_field.is_own else ():
+                    if key := keys.read(found.kind, written, self._country):
+                        yield Beside(lead, key, found, name)
+
+
+def _records(item: Any) -> Iterator[dict[str, Any]]:
+    """Each object in it, also inside a text, and a form's list of answers as one object."""
+    trees = [item, *filter(None, (embedded_json(v) for v in walk(item) if type(v) is str))]
+    for node in walk(trees):
+        if type(node) is dict:
+            yield node
+        elif type(node) is list and node is not trees and (question := question_key(node)):
+            yield {
+                str(answer[question]): value
+                for answer in node
+                if (its_field := Field.named(str(answer[question]), {})).is_own
+                for _, value in its_field.keys_in(answer_in(answer, question))
+            }

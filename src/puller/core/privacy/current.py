@@ -33,10 +33,10 @@ class CurrentEraser:
 def make_eraser(db: Database, tombstones: Tombstones) -> Eraser:
     if not tombstones:
         return Eraser(tombstones)
-    return Eraser(tombstones, _key_fields(db), partial(privacy.is_identifier, db))
+    return Eraser(tombstones, key_fields_of(db), partial(privacy.is_identifier, db))
 
 
-def _key_fields(db: Database) -> Callable[[str, str], KeyFields]:
+def key_fields_of(db: Database) -> Callable[[str, str], KeyFields]:
     """The last step of each key's path. A plain `id` is a lead's only where a rule reads it."""
     all_rules = rules.get_all_rules(db)
     kinds: dict[str, frozenset[keys.Kind]] = defaultdict(frozenset)

@@ -4,13 +4,13 @@
 2. Each mention of one of their identifiers goes (mentions.py, recognise.py), and with it the
    largest record that is about them alone, such as an item or one row of a batch. A record whose
    own key is somebody else's loses only the mention (blanking.py, shares.py).
-3. Their name goes from the rest (names.py), and so does what later nodes made of a blanked item
-   (descendants.py).
+3. Their name goes from the rest (names.py), and so do the items that theirs alone was made of, or
+   that were made of theirs alone (relatives.py).
 
 Nothing leaves a list, so every other item keeps its index and its lineage.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,9 +19,9 @@ from ..json_tree import as_dict, walk
 from ..n8n.lineage import Item, Lineage
 from .blanking import Blanking, Zone
 from .blanks import blank_item, is_blank
-from .descendants import blank_descendants
 from .ownership import NO_FIELD, KeyFields
 from .recognise import Owner, Recogniser, addresses_in
+from .relatives import Relatives
 from .terms import TermFinder, erasable_terms
 from .tombstones import Tombstones
 
@@ -71,24 +71,34 @@ class Eraser:
         """Change the payload in place."""
         if not self.tombstones or not ((rules and rules.own_items) or self.may_mention(payload)):
             return Result()
+        renamed = self.erase_node_names(payload, started_at)  # first, as lineage goes by names
         rules = rules or ReadByRules()
         who = self._recogniser(payload, started_at)
         who.key_fields = self.key_fields(source, str(as_dict(payload).get("workflowId")))
         who.other_keys = rules.other_keys
         blanking, lineage = Blanking(who, self.may_mention), Lineage(payload, definition)
-        blanked = _blank_own_items(blanking, lineage, rules.own_items)
+        who.upstream = _records_in(lineage, lineage.ancestors(rules.own_items))
+        relatives = Relatives(who, lineage, rules.own_items)
+        who.after_strangers = _records_in(lineage, relatives.made_of_strangers)
+
+        blanked = _blank_items(blanking, lineage, [*rules.own_items, *relatives.sources()])
         blanking.visit(payload, Zone.FRAME, NO_FIELD, Owner.UNKNOWN)
         if blanking.changed:
             blanking.names.blank()
-            blank_descendants(payload, lineage, who.has_others, blanked)
-        return Result(blanking.changed, who.person_returned)
+            relatives.blank_descendants(payload, blanked)
+        return Result(blanking.changed or renamed, who.person_returned)
 
-    def erase_values(self, tree: Any, zone: Zone, started_at: float | None = NOW) -> bool:
-        """For a definition, an error or an event's fields. Returns whether the tree changed."""
+    def erase_values(
+        self, tree: Any, zone: Zone, started_at: float | None = NOW, bare_numbers: bool = False
+    ) -> bool:
+        """For a definition, an error or an event's fields. Returns whether the tree changed.
+
+        With `bare_numbers`, digits alone are the person's also in a field that is not for phones.
+        """
         if not self.tombstones or not self.may_mention(tree):
             return False
         blanking = Blanking(self._recogniser(tree, started_at), self.may_mention)
-        blanking.visit(tree, zone, NO_FIELD, Owner.STRANGER)
+        blanking.visit(tree, zone, NO_FIELD, Owner.UNKNOWN if bare_numbers else Owner.STRANGER)
         return blanking.changed
 
     def erase_node_names(self, payload: Any, started_at: float | None) -> bool:
@@ -118,11 +128,13 @@ class Eraser:
         return Recogniser(self.tombstones, self.is_identifier, started_at or 0, addresses_in(tree))
 
 
-def _blank_own_items(blanking: Blanking, lineage: Lineage, items: Collection[Item]) -> list[Any]:
+def _records_in(lineage: Lineage, items: Iterable[Item]) -> set[int]:
+    """The id() of each object in them."""
+    return {id(node) for item in items for node in walk(lineage.json(item)) if type(node) is dict}
+
+
+def _blank_items(blanking: Blanking, lineage: Lineage, items: Iterable[Item]) -> list[Any]:
     """Returns what they held."""
-    for ancestor in lineage.ancestors(items):
-        records = (node for node in walk(lineage.json(ancestor)) if type(node) is dict)
-        blanking.who.upstream.update(map(id, records))
     held = []
     for entry in map(lineage.entry, items):
         if type(entry) is dict and not is_blank(entry.get("json")):

@@ -3,7 +3,8 @@
     e:ADDRESS   an email
     +DIGITS     a phone that is written with its country code
     n:DIGITS    any other number, without leading zeros
-    i:ID        an id: five or more characters, among them a digit
+    i:ID        an id: five or more characters, among them a digit; or 14 or more letters, four of
+                them capitals
 
 A hash cannot be searched for, so erasure too picks out all that looks like a key, and looks it up.
 """
@@ -25,13 +26,22 @@ FILE_ENDING = re.compile(
 NUMBER = re.compile(
     r"(?:\+ ?|(?<![^\W_]))\(?\+?\d(?:[ ().\u00a0\u2010-\u2015-]{0,3}\d){6,}+(?![^\W_xe])"
 )
-TOKEN = re.compile(r"(?<![\w-])(?=[\w-]{0,200}?\d)[\w-]{5,200}+(?![\w-])", re.ASCII)
+LETTERS_ID = r"(?=(?:[a-z_]*+[A-Z]){4})(?=[A-Z_]*+[a-z])[A-Za-z_]{14,40}+(?![\w-])"
+TOKEN = re.compile(
+    rf"(?<![\w-])(?=[\w-]{{5}})(?=[\w-]{{0,200}}?\d|{LETTERS_ID})[\w-]{{5,200}}+(?![\w-])", re.ASCII
+)
 UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 TIME = r"(?<![\w-])\d{4}-[01]\d-[0-3]\d(?:[T ]\d\d:\d\d[\d:.]*(?:Z|[+-]\d\d:?\d\d)?|(?![\w-]))"
 NOT_A_PHONE = re.compile(rf"({UUID})|{TIME}")
 AREA_CODE_AND_SLASH = re.compile(r"((?:(?<![\w/])0|\+\d{1,3} ?(?:\(0\) ?)?)\d{1,4} ?)/(?= ?\d{3})")
 HAS_DIGIT = re.compile(r"\d")
 ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|[nrt])")
+WORD_WITH_PLUS = re.compile(r'(?<![^\s&"<>])[^\s&"<>+]*+\+[^\s&"<>]*+')
+PLUS_FOR_SPACE = re.compile(r"(?<=[^=:,;])\+")
+# Only what is UTF-8, so that an address in SQL's LIKE '%ada@...' keeps its first letters.
+PERCENT_ESCAPES = re.compile(
+    r"(?:%[0-7][\da-f]|%[c-f][\da-f](?:%[89ab][\da-f]){1,3})+", re.I | re.ASCII
+)
 UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -52,8 +62,10 @@ class Mention(NamedTuple):
 
 def decode(text: str) -> str:
     """Undo the escaping of URLs, JSON and HTML, in which errors and requests quote people."""
-    if "%" in text:
-        text = unquote(unquote(text.replace("+", " ") if "%40" in text else text))
+    if "+" in text and ("=" in text or "%" in text):
+        text = WORD_WITH_PLUS.sub(_with_spaces, text)
+    for _ in range(2 if "%" in text else 0):  # a URL within a URL
+        text = PERCENT_ESCAPES.sub(lambda match: unquote(match[0]), text)
     if "\\" in text:
         text = ESCAPE.sub(lambda m: chr(int(m[1], 16)) if m[1] else " ", text).replace("\\'", "'")
     if "&" in text:
@@ -69,7 +81,11 @@ def find_mentions(text: str) -> Iterator[Mention]:
     if "@" in text:
         for match in EMAIL.finditer(text):
             yield from _emails(match)
-    if len(text) < 5 or not HAS_DIGIT.search(text):
+    if len(text) < 5:
+        return
+    if not HAS_DIGIT.search(text):
+        for match in TOKEN.finditer(text) if len(text) >= 14 and not text.islower() else ():
+            yield from _ids(match)
         return
     if "-" in text:
         for match in NOT_A_PHONE.finditer(text):
@@ -86,6 +102,20 @@ def find_mentions(text: str) -> Iterator[Mention]:
 def phone_term(number: str) -> str:
     """`number` is digits, after a plus if it was written with its country code."""
     return number if number.startswith("+") else f"n:{number.lstrip('0')}"
+
+
+def is_distinctive(id: str) -> bool:
+    """Whether an id means the person wherever it stands, unlike 42 or "email"."""
+    if id.isdecimal():
+        return len(id) >= 7
+    return len(id) >= 5 and bool(HAS_DIGIT.search(id) or TOKEN.fullmatch(id))
+
+
+def _with_spaces(match: re.Match[str]) -> str:
+    """A form writes a space as a plus. It never leaves an @ as it is."""
+    word = match[0]
+    is_encoded = "@" not in word and ("=" in word or "%" in word)
+    return PLUS_FOR_SPACE.sub(" ", word) if is_encoded else word
 
 
 def _emails(match: re.Match[str]) -> Iterator[Mention]:

@@ -29,8 +29,13 @@ class Names:
             self.names |= _full_names({q: a[-1] for q, a in answers.items() if a})
 
     def note_all(self, item: Any) -> None:
+        """A plain `name` further in, with no email or phone beside it, may be a campaign's."""
         for node in walk(item):
-            self.note(node)
+            is_plain = type(node) is dict and node is not item
+            if is_plain and not any(map(ownership.OWN_NAME.fullmatch, node)):
+                self.note({key: value for key, value in node.items() if key.lower() != "name"})
+            else:
+                self.note(node)
 
     def blank(self) -> None:
         for name in sorted(self.names, reverse=True):

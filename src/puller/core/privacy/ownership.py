@@ -22,8 +22,10 @@ OWN_NAME = re.compile(
 )
 PARTY_NAME = re.compile(r"from|to|cc|bcc|sender|recipients?|reply[\W_]?to|caller", re.I)
 # Under these, a number is not a phone.
-OTHER_NUMBER_NAME = re.compile(
-    r"order|invoice|ticket|sku|product|amount|price|total|account|tracking|serial|policy", re.I
+OTHER_NUMBERS = "order|invoice|ticket|sku|product|amount|price|total|account|tracking|serial|policy"
+OTHER_NUMBER_NAME = re.compile(OTHER_NUMBERS, re.I)
+OTHER_NUMBER_LABEL = re.compile(  # at the end of the text before it
+    rf"""({OTHER_NUMBERS})s?[ _-]?(no|nr|num|number|id|ref|is)?[ .:#=/"'-]*$""", re.I
 )
 # Wrappers around one value, as in "phone": {"full": ...}.
 WRAPPERS = {"value", "values", "full", "address", "emailAddress", "number", "text"}
@@ -57,6 +59,11 @@ class Field:
         kind: keys.Kind | None = "phone" if PHONE_NAME.search(name) else None
         kind = "email" if EMAIL_NAME.search(name) else kind
         return cls(name, frozenset([kind] if kind else []), bool(OWN_NAME.fullmatch(name)))
+
+    @property
+    def names_owner(self) -> bool:
+        """Its key says whose the record is. Anything may have a plain `id`."""
+        return self.is_own and self.name.lower() != "id"
 
     def rank(self, kind: keys.Kind) -> Rank:
         if kind == "id":

@@ -1,6 +1,5 @@
 """Whether a key, a mention or a record in one tree is an erased person's. It changes nothing."""
 
-import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from enum import Enum
@@ -9,14 +8,15 @@ from typing import Any, NamedTuple
 from .. import keys
 from ..json_tree import walk
 from . import ownership
-from .mentions import Certainty, Mention, decode, find_mentions, phone_term
+from .mentions import Certainty, Mention, decode, find_mentions, is_distinctive, phone_term
 from .ownership import Field, KeyFields, Rank
 from .tombstones import Tombstone, Tombstones
 
 
 class Owner(Enum):
     PERSON = "the erased person"
-    STRANGER = "somebody else"
+    STRANGER = "somebody else, whose own key it has"
+    PERHAPS_STRANGER = "it has only a party's address or an `id`, or was made of a stranger's item"
     UNKNOWN = "it has no key of its own"
 
 
@@ -36,12 +36,13 @@ class Recogniser:
     key_fields: KeyFields = field(default_factory=dict)
     other_keys: Collection[keys.Identifier] = ()
     upstream: set[int] = field(default_factory=set)  # the id() of objects that own items came from
+    after_strangers: set[int] = field(default_factory=set)  # and of those made of strangers' items
     person_returned: bool = False  # it has met somebody who was erased before `started_at`
 
     def owner_of(self, record: Any, fields: dict[Any, Field], question: str | None) -> Owner:
         """Going by the keys in its own fields. `question` is set for a form's list of answers."""
-        persons: list[tuple[Rank, Tombstone]] = []
-        strangers: list[Rank] = []
+        persons: list[tuple[Field, keys.Identifier, Tombstone]] = []
+        strangers: list[tuple[Field, keys.Identifier]] = []
         for place, its_field in fields.items():
             value = record[place]
             if question is not None:
@@ -50,25 +51,83 @@ class Recogniser:
                 if key in self.other_keys and its_field.is_own:
                     return Owner.STRANGER
                 if not (tombstone := self.tombstone_of(key, text)):
-                    strangers.append(its_field.rank(key.kind))
+                    strangers.append((its_field, key))
                 elif key.kind != "id" or is_distinctive(key.value) or id(record) in self.upstream:
-                    persons.append((its_field.rank(key.kind), tombstone))
-        if not persons:
-            return Owner.STRANGER if set(strangers) - {Rank.OWN_ID} else Owner.UNKNOWN
-        if all(self.started_at > tombstone.erased_at for _, tombstone in persons):
+                    persons.append((its_field, key, tombstone))
+
+        is_after_strangers = id(record) in self.after_strangers
+        if persons and self._outweighs(persons, strangers, is_after_strangers):
+            return Owner.PERSON
+        if any(its_field.names_owner for its_field, _ in strangers):
+            return Owner.STRANGER
+        return Owner.PERHAPS_STRANGER if strangers or is_after_strangers else Owner.UNKNOWN
+
+    def _outweighs(
+        self,
+        persons: list[tuple[Field, keys.Identifier, Tombstone]],
+        strangers: list[tuple[Field, keys.Identifier]],
+        is_after_strangers: bool,
+    ) -> bool:
+        """Whether the person's keys make a record theirs, beside those that are not erased."""
+        tombstones = [tombstone for *_, tombstone in persons]
+        own = {key: its_field.rank(key.kind) for its_field, key in strangers if its_field.is_own}
+        # The person's record has always had the rest, such as a household's phone.
+        new = [
+            rank
+            for key, rank in own.items()
+            if not any(self.tombstones.is_companion(key, each) for each in tombstones)
+        ]
+        if all(self.started_at > tombstone.erased_at for tombstone in tombstones):
             self.person_returned = True
-            if set(strangers) - {Rank.OTHER_CONTACT}:
-                return Owner.STRANGER  # it came later, and with a valid key of its own
-        ranks = [rank for rank, _ in persons]
-        is_persons = Rank.OWN_ID in ranks or min(ranks) <= min(strangers, default=Rank.OWN_ID)
-        return Owner.PERSON if is_persons else Owner.STRANGER
+            if new:
+                return False  # it came later, and with a valid key of its own
+        ranks = {its_field.rank(key.kind) for its_field, key, _ in persons}
+        if ranks == {Rank.OTHER_CONTACT}:
+            return not own and not is_after_strangers
+        if Rank.OWN_ID in ranks:
+            return True
+        # An email says more than a phone. Of two emails, or two phones, neither says more.
+        return min(ranks) not in new and all(min(ranks) <= rank for rank in own.values())
+
+    def is_persons(self, item: Any) -> bool:
+        """By a key at its top, so it is no batch."""
+        if type(item) is not dict:
+            return False
+        fields = ownership.fields_of(item, ownership.NO_FIELD, self.key_fields, None)
+        return self.owner_of(item, fields, None) is Owner.PERSON
+
+    def owners_in(self, tree: Any, in_lists: bool = True) -> set[Owner]:
+        """Whose own keys it has, at any depth."""
+        owners = set()
+        for its_field, key, text in keys_in(tree, self.key_fields, in_lists):
+            if its_field.is_own and self.tombstone_of(key, text):
+                if key.kind != "id" or is_distinctive(key.value):
+                    owners.add(Owner.PERSON)
+            elif its_field.names_owner or (its_field.is_own and key in self.other_keys):
+                owners.add(Owner.STRANGER)
+        return owners
 
     def has_others(self, tree: Any) -> bool:
-        """Whether anybody else's key is in it."""
+        """Whether anybody else's key is in it, be it only a sender's address."""
         for _, key, text in keys_in(tree, self.key_fields):
             if key in self.other_keys or (key.kind != "id" and not self.tombstone_of(key, text)):
                 return True
-        return any(self.people_in(decode(text)).others for text in walk(tree) if type(text) is str)
+        return any(self._others_in(tree))
+
+    def has_other_leads(self, tree: Any) -> bool:
+        """An address counts only if it is a lead's, as every mail has some that are not."""
+        return Owner.STRANGER in self.owners_in(tree) or any(
+            mention.kind != "email" or self._is_lead(keys.Identifier("email", mention.term[2:]))
+            for mention in self._others_in(tree)
+        )
+
+    def _others_in(self, tree: Any) -> Iterator[Mention]:
+        for text in walk(tree):
+            if type(text) is str:
+                yield from self.people_in(decode(text)).others
+
+    def _is_lead(self, key: keys.Identifier) -> bool:
+        return key in self.other_keys or self.is_identifier(key.tagged)
 
     def tombstone_of(self, key: keys.Identifier, text: str) -> Tombstone | None:
         if key.kind == "phone":  # as it is written, which says whether it has its country code
@@ -82,13 +141,20 @@ class Recogniser:
         mentions = list(find_mentions(text))
         erased = [m for m in mentions if self._is_person(m, text, its_field, owner)]
         among_phones = "phone" in its_field.kinds or any(m.kind == "phone" for m in erased)
+        rest = [m for m in mentions if not any(m.start < e.end and e.start < m.end for e in erased)]
         others = [
             m
-            for m in mentions
-            if (m.kind == "email" or m.term[0] == "+" or (m.kind == "phone" and among_phones))
-            and not any(m.start < e.end and e.start < m.end for e in erased)
+            for m in rest
+            if m.kind == "email" or m.term[0] == "+" or (m.kind == "phone" and among_phones)
         ]
-        return People(erased, others)
+        return People(erased, others + self._other_ids(rest, erased))
+
+    def _other_ids(self, rest: list[Mention], erased: list[Mention]) -> list[Mention]:
+        """Those as long as the person's, if one of the first is a lead's: a buyer's report."""
+        lengths = {len(m.term) for m in erased if m.kind == "id"}
+        alike = [m for m in rest if m.kind == "id" and len(m.term) in lengths]
+        first = (keys.Identifier("id", mention.term[2:]) for mention in alike[:20])
+        return alike if any(map(self._is_lead, first)) else []
 
     def _is_person(self, mention: Mention, text: str, its_field: Field, owner: Owner) -> bool:
         tombstone = self.tombstones.find(mention.term, self.started_at)
@@ -120,8 +186,8 @@ def _is_another_number(mention: Mention, text: str, its_field: Field, owner: Own
         return True
     if mention.end - mention.start == len(text):
         return owner is Owner.STRANGER or bool(ownership.OTHER_NUMBER_NAME.search(its_field.name))
-    words_before = text[max(mention.start - 30, 0) : mention.start].split()[-2:]
-    return bool(ownership.OTHER_NUMBER_NAME.search(" ".join(words_before)))
+    before = text[max(mention.start - 30, 0) : mention.start]
+    return bool(ownership.OTHER_NUMBER_LABEL.search(before))
 
 
 def _is_another_id(mention: Mention, tombstone: Tombstone, its_field: Field, owner: Owner) -> bool:
@@ -135,18 +201,21 @@ def _is_another_id(mention: Mention, tombstone: Tombstone, its_field: Field, own
     )
 
 
-def is_distinctive(id: str) -> bool:
-    """Whether an id means the person wherever it stands, unlike 42 or "email"."""
-    return len(id) >= 7 if id.isdecimal() else len(id) >= 5 and bool(re.search(r"\d", id))
-
-
-def keys_in(tree: Any, key_fields: KeyFields) -> Iterator[tuple[Field, keys.Identifier, str]]:
+def keys_in(
+    tree: Any, key_fields: KeyFields, in_lists: bool = True
+) -> Iterator[tuple[Field, keys.Identifier, str]]:
     """Each valid key in a field for keys, with the field and the text that it was read from."""
-    for node in walk(tree):
-        for name, value in node.items() if type(node) is dict else ():
-            its_field = Field.named(name, key_fields)
-            for key, text in its_field.keys_in(value):
-                yield its_field, key, text
+    pending = [tree]
+    while pending:
+        node = pending.pop()
+        if type(node) is list and in_lists:
+            pending += node
+        elif type(node) is dict:
+            pending += node.values()
+            for name, value in node.items():
+                its_field = Field.named(name, key_fields)
+                for key, text in its_field.keys_in(value):
+                    yield its_field, key, text
 
 
 def addresses_in(tree: Any) -> set[str]:

@@ -5,8 +5,9 @@ from typing import Any
 
 from .. import keys
 from ..json_tree import embedded_json
+from .mentions import is_distinctive
 from .ownership import WRAPPERS, Field
-from .recognise import Owner
+from .recognise import Owner, Recogniser
 
 
 @dataclass
@@ -45,6 +46,39 @@ def share_of_list(elements: list[Any], found: dict[Any, Found]) -> list[Any] | N
     rest = (element for index, element in enumerate(elements) if index not in mentions)
     is_batch = any(_could_be_somebody_else(element, elements[mentions[0]]) for element in rest)
     return mentions if is_batch else None
+
+
+def share_of_columns(
+    who: Recogniser, record: dict[str, Any], fields: dict[Any, Field]
+) -> list[tuple[list[Any], int]] | None:
+    """An Aggregate node gives a list for each field. The person's place in each, as list and index.
+
+    None unless the record's own keys are such lists, with the person and somebody else in them.
+    """
+    columns = {name: value for name, value in record.items() if type(value) is list}
+    own = [name for name, its_field in fields.items() if its_field.is_own]
+    if columns.keys().isdisjoint(own) or any(
+        any(fields[name].keys_in(record[name])) for name in own if name not in columns
+    ):
+        return None
+    is_erased = {
+        (name, row): bool(who.tombstone_of(key, text))
+        for name, column in columns.items()
+        for row, cell in enumerate(column)
+        for key, text in fields[name].keys_in(cell)
+        if name in own and (key.kind != "id" or is_distinctive(key.value))
+    }
+    persons = [place for place, erased in is_erased.items() if erased]
+    with_others = {name for (name, _), erased in is_erased.items() if not erased}
+    if not any(name in with_others for name, _ in persons):
+        return None
+    # The node leaves empty values out, so only the longest lists are sure to be in step.
+    longest = max(map(len, columns.values()))
+    rows = {row for name, row in persons if len(columns[name]) == longest}
+    beside = [(name, row) for name in columns if len(columns[name]) == longest for row in rows]
+    return [
+        (columns[name], row) for name, row in persons + beside if is_erased.get((name, row), True)
+    ]
 
 
 def _is_nested_record(value: Any, its_field: Field) -> bool:

@@ -51,6 +51,11 @@ class Tombstones:
     def find_key(self, key: keys.Identifier, started_at: float) -> Tombstone | None:
         return self.find(key_term(key), started_at) if self else None
 
+    def is_companion(self, key: keys.Identifier, tombstone: Tombstone) -> bool:
+        """Whether the person of this tombstone had the key too."""
+        found = self._by_fingerprint.get(fingerprint(self.salt, companion_term(key)), ())
+        return any(each.erasure == tombstone.erasure for each in found)
+
     def all_of(self, term: str) -> list[Tombstone]:
         fingerprints = [fingerprint(self.salt, term)]
         if self._has_format_1:
@@ -64,6 +69,11 @@ def fingerprint(salt: str, term: str) -> str:
 
 def key_term(key: keys.Identifier) -> str:
     return phone_term(key.value) if key.kind == "phone" else f"{key.kind[0]}:{key.value}"
+
+
+def companion_term(key: keys.Identifier) -> str:
+    """For a key that an erased person had, and that stays, such as a household's phone."""
+    return f"c:{key.tagged}"
 
 
 def _format_1_forms(term: str) -> list[str]:

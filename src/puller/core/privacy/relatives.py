@@ -1,0 +1,89 @@
+"""Whose an item is, going by what it was made of and by what was made of it."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from ..json_tree import dig, walk
+from ..n8n.lineage import Item, Lineage
+from .blanks import blank_item, is_blank
+from .recognise import Owner, Recogniser
+
+
+class Relatives:
+    """Of one execution. Make it before anything is blanked, while all keys are still there."""
+
+    def __init__(self, who: Recogniser, lineage: Lineage, own_items: Collection[Item]) -> None:
+        self._who = who
+        self._lineage = lineage
+        self._only_children = list(_only_children(lineage))
+        self._persons = set(own_items)
+        self._strangers: set[Item] = set()
+        self.made_of_strangers: set[Item] = set()  # and with no key of their own
+        for node, run in lineage.in_order():
+            self._sort(node, run)
+
+    def sources(self) -> Iterator[Item]:
+        """What the person's items alone were made of, such as the mail that a node parsed."""
+        led_to_strangers = self._lineage.ancestors(self._strangers)
+        for item, parent in reversed(self._only_children):
+            is_theirs = item in self._persons and parent not in led_to_strangers
+            if is_theirs and not self._who.has_other_leads(self._lineage.json(parent)):
+                self._persons.add(parent)
+                yield parent
+
+    def blank_descendants(self, payload: Any, blanked: list[Any]) -> None:
+        """What a node made of the person's item alone, such as a lookup's answer, is theirs too.
+
+        `blanked` has the former content of items that were blanked before.
+        """
+        lineage = self._lineage
+        for item, parent in self._only_children:
+            entry = lineage.entry(item)
+            is_theirs = is_blank(lineage.json(parent)) and item not in self._strangers
+            if is_theirs and type(entry) is dict and not self._who.has_others(entry):
+                blanked.append(entry.get("json"))
+                blank_item(entry)
+                for given in _entries(dig(lineage.runs(item.node), item.run, "inputOverride")):
+                    blank_item(given)  # the prompt of a model, or the input of a tool
+        # A loop, and a node that has yet to run, hold second copies of items.
+        for entry in _entries(dig(payload, "data", "executionData")):
+            if entry["json"] in blanked:
+                blank_item(entry)
+
+    def _sort(self, node: str, run: int) -> None:
+        """The outputs of one run, after those of all earlier runs."""
+        lineage = self._lineage
+        inputs = lineage.inputs(node, run)
+        follows_strangers = bool(inputs) and self._strangers.issuperset(inputs)
+        for item in lineage.all_outputs(node, run):
+            if item in self._persons:
+                continue
+            owners = self._who.owners_in(lineage.json(item))
+            if owners == {Owner.STRANGER}:
+                self._strangers.add(item)
+            elif owners and self._who.is_persons(lineage.json(item)):
+                self._persons.add(item)
+            elif not owners:
+                parents = lineage.parents(item)
+                if follows_strangers or (parents and self._strangers.issuperset(parents)):
+                    self._strangers.add(item)
+                    self.made_of_strangers.add(item)
+
+
+def _only_children(lineage: Lineage) -> Iterator[tuple[Item, Item]]:
+    """Each item that a node made one for one, with its parent. Earlier ones come first."""
+    for node, run in lineage.in_order():
+        items = lineage.all_outputs(node, run)
+        parents_of = {item: tuple(lineage.parents(item)) for item in items}
+        children = Counter(parents_of.values())
+        inputs = lineage.inputs(node, run)
+        if len(items) == 1 and len(inputs) > 1 and not lineage.is_sub_node(node, run):
+            continue  # n8n may pair a summary of many items with the first of them
+        for item, parents in parents_of.items():
+            if len(parents) == children[parents] == 1:
+                yield item, inputs[0] if len(inputs) == 1 else parents[0]
+
+
+def _entries(tree: Any) -> list[dict[str, Any]]:
+    return [node for node in walk(tree) if type(node) is dict and "json" in node]
