@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import lru_cache
 from typing import Any
 
 from .. import keys
@@ -54,11 +55,7 @@ class Field:
             return cls(name, kinds, is_own=True)
         if len(name) > 80 or "@" in name:
             return cls(name)
-        if PARTY_NAME.fullmatch(name):
-            return cls(name, frozenset(("email", "phone")))
-        kind: keys.Kind | None = "phone" if PHONE_NAME.search(name) else None
-        kind = "email" if EMAIL_NAME.search(name) else kind
-        return cls(name, frozenset([kind] if kind else []), bool(OWN_NAME.fullmatch(name)))
+        return _field_by_name(name)
 
     @property
     def names_owner(self) -> bool:
@@ -74,14 +71,30 @@ class Field:
 
     def keys_in(self, value: Any) -> Iterator[tuple[keys.Identifier, str]]:
         """Each valid key in the value, with the text that it was read from."""
-        for leaf in _unwrapped(value) if self.kinds else ():
+        for text in map(keys.text, _unwrapped(value)) if self.kinds else ():
             for kind in sorted(self.kinds, key=lambda kind: kind == "id"):
-                if key := keys.read(kind, leaf):
-                    yield key, keys.text(leaf)
+                if key := _read(kind, text):
+                    yield key, text
                     break
 
 
 NO_FIELD = Field()
+
+# A batch is gone through several times, and later nodes repeat its keys.
+_read_remembered = lru_cache(maxsize=30_000)(keys.read)
+
+
+def _read(kind: keys.Kind, text: str) -> keys.Identifier | None:
+    return _read_remembered(kind, text) if len(text) < 100 else keys.read(kind, text)
+
+
+@lru_cache(maxsize=2000)
+def _field_by_name(name: str) -> Field:
+    if PARTY_NAME.fullmatch(name):
+        return Field(name, frozenset(("email", "phone")))
+    kind: keys.Kind | None = "phone" if PHONE_NAME.search(name) else None
+    kind = "email" if EMAIL_NAME.search(name) else kind
+    return Field(name, frozenset([kind] if kind else []), bool(OWN_NAME.fullmatch(name)))
 
 
 def fields_of(

@@ -10,7 +10,7 @@ from ..json_tree import walk
 from . import ownership
 from .mentions import Certainty, Mention, decode, find_mentions, is_distinctive, phone_term
 from .ownership import Field, KeyFields, Rank
-from .tombstones import Tombstone, Tombstones
+from .tombstones import Tombstone, Tombstones, key_term
 
 
 class Owner(Enum):
@@ -38,6 +38,7 @@ class Recogniser:
     upstream: set[int] = field(default_factory=set)  # the id() of objects that own items came from
     after_strangers: set[int] = field(default_factory=set)  # and of those made of strangers' items
     person_returned: bool = False  # it has met somebody who was erased before `started_at`
+    _known: dict[tuple[keys.Identifier, str], Tombstone | None] = field(default_factory=dict)
 
     def owner_of(self, record: Any, fields: dict[Any, Field], question: str | None) -> Owner:
         """Going by the keys in its own fields. `question` is set for a form's list of answers."""
@@ -130,15 +131,19 @@ class Recogniser:
         return key in self.other_keys or self.is_identifier(key.tagged)
 
     def tombstone_of(self, key: keys.Identifier, text: str) -> Tombstone | None:
-        if key.kind == "phone":  # as it is written, which says whether it has its country code
-            return self.tombstones.find(phone_term(keys.first_number(text) or ""), self.started_at)
-        return self.tombstones.find_key(key, self.started_at)
+        if (key, text) not in self._known:
+            # A phone as it is written, which says whether it has its country code.
+            is_phone = key.kind == "phone"
+            term = phone_term(keys.first_number(text) or "") if is_phone else key_term(key)
+            self._known[key, text] = self.tombstones.find(term, self.started_at)
+        return self._known[key, text]
 
     def people_in(
         self, text: str, its_field: Field = ownership.NO_FIELD, owner: Owner = Owner.UNKNOWN
     ) -> People:
         """In decoded text. `owner` is that of the record around it."""
-        mentions = list(find_mentions(text))
+        if not (mentions := list(find_mentions(text))):
+            return People([], [])
         erased = [m for m in mentions if self._is_person(m, text, its_field, owner)]
         among_phones = "phone" in its_field.kinds or any(m.kind == "phone" for m in erased)
         rest = [m for m in mentions if not any(m.start < e.end and e.start < m.end for e in erased)]
