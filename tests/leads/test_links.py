@@ -61,10 +61,9 @@ def test_lead_takes_any_identifier_and_says_when_one_is_shared(store, n8n, apply
     store.tick()
     for typed in (ADA.upper(), "+1 (202) 555-0101", "202 555 0101", "C-1"):
         assert f"Known by: email {ADA}, phone {PHONE}, id C-1" in store.ok("lead", typed)
-    assert (
-        f"is shared, so it belongs to no one lead. It was seen with: {BO}, cy@"
-        in store.cli("lead", "202-555-0102").output
-    )
+    shared = store.cli("lead", "202-555-0102").output
+    assert "The phone 12025550102 is shared" in shared
+    assert f"It was seen with: {BO}, cy@" in shared
     assert store.column("SELECT puller.lead_key(k) FROM unnest('{c-1,12025550102}'::text[]) k") == [
         None,
         None,

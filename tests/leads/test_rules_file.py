@@ -31,6 +31,7 @@ MISTAKES = [
     ("output = 1", 'output = "1"', "output: write a number without quotes"),
     ("failed = true", "failed = true\noutput = 0", "a node that failed has no output"),
     ('node = "Form"', "", 'rule 1 ("received"), node: it is missing'),
+    ('node = "Form"', 'node = ""', 'rule 1 ("received"), node: it is empty'),
     ("[[rule]]", "[[rules]]", 'rules: there is no such field. Did you mean "rule"?'),
     ('"Form"', "\u201cForm\u201d", "line 11, column 8). The line is: node = \u201cForm\u201d It has curly quotes"),
     ('node = "Form"', 'node\u00a0= "Form"', "It has a no-break or invisible space"),

@@ -52,6 +52,36 @@ def test_an_item_made_of_a_strangers_loses_only_the_value_that_quotes_the_person
     assert events(store) == [(BO, "seen"), (BO, "routed")] * 2
 
 
+def test_a_later_stranger_with_the_erased_address_keeps_the_answers_that_repeat_it(
+    store, n8n, apply
+):
+    key = '{ email = "$.email", phone = "$.phone", from = "Work" }'
+    apply(rule("routed", "Post", 'where = "$.accepted == true"', key), "--force")
+    store.ok("forget", "info@example.com", "--yes")
+    add(
+        n8n,
+        second=3600,
+        Work=run(3600, [item(email="info@example.com", phone="+12025550102")]),
+        Post=run(3601, [item(accepted=True, email="info@example.com")], after=["Work"]),
+    )
+    store.tick()
+    assert store.items(1, "Post") == [{"accepted": True, "email": "[erased]"}]
+    assert events(store) == [("12025550102", "routed")]
+
+
+def test_a_lead_with_a_plain_id_stays_when_a_lookup_finds_the_person(
+    store, n8n, apply, forget_between
+):
+    apply(rule(key='{ id = "$.id" }'))
+
+    def execute(second):
+        found = run(second, [item(email=ADA)], after=["Work"])
+        return add(n8n, second=second, Work=run(second, [item(id=second + 1)]), Referrer=found)
+
+    forget_between(execute)
+    assert set(leads(store)) == {"1", "3601"}
+
+
 def test_a_stranger_with_only_an_id_who_quotes_the_person_is_a_lead(
     store, n8n, apply, forget_between
 ):

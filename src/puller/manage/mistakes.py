@@ -12,8 +12,12 @@ class Mistake(Exception):
 
 
 def required_text(given: Any, field: str) -> str:
-    if not isinstance(given, str) or not given.strip() or "\0" in given:
-        raise Mistake(field, "it is missing." if given is None else "write it as text in quotes.")
+    if given is None:
+        raise Mistake(field, "it is missing.")
+    if not isinstance(given, str) or "\0" in given:
+        raise Mistake(field, "write it as text in quotes.")
+    if not given.strip():
+        raise Mistake(field, "it is empty.")
     return given
 
 

@@ -79,7 +79,8 @@ class Eraser:
         blanking, lineage = Blanking(who, self.may_mention), Lineage(payload, definition)
         who.upstream = _records_in(lineage, lineage.ancestors(rules.own_items))
         relatives = Relatives(who, lineage, rules.own_items)
-        who.after_strangers = _records_in(lineage, relatives.made_of_strangers)
+        who.after_strangers = _records_in(lineage, relatives.after_strangers)
+        who.repeating = {id(lineage.json(item)) for item in relatives.repeating}
 
         blanked = _blank_items(blanking, lineage, [*rules.own_items, *relatives.sources()])
         blanking.visit(payload, Zone.FRAME, NO_FIELD, Owner.UNKNOWN)

@@ -35,8 +35,10 @@ class Recogniser:
     addresses: set[str]  # that stand alone in a field for addresses, and so are somebody's whole
     key_fields: KeyFields = field(default_factory=dict)
     other_keys: Collection[keys.Identifier] = ()
-    upstream: set[int] = field(default_factory=set)  # the id() of objects that own items came from
-    after_strangers: set[int] = field(default_factory=set)  # and of those made of strangers' items
+    # The id() of objects in three sorts of item. See relatives.py.
+    upstream: set[int] = field(default_factory=set)  # that the person's own items came from
+    after_strangers: set[int] = field(default_factory=set)
+    repeating: set[int] = field(default_factory=set)
     person_returned: bool = False  # it has met somebody who was erased before `started_at`
     _known: dict[tuple[keys.Identifier, str], Tombstone | None] = field(default_factory=dict)
 
@@ -57,11 +59,14 @@ class Recogniser:
                     persons.append((its_field, key, tombstone))
 
         is_after_strangers = id(record) in self.after_strangers
-        if persons and self._outweighs(persons, strangers, is_after_strangers):
+        may_be_persons = persons and id(record) not in self.repeating
+        if may_be_persons and self._outweighs(persons, strangers, is_after_strangers):
             return Owner.PERSON
         if any(its_field.names_owner for its_field, _ in strangers):
             return Owner.STRANGER
-        return Owner.PERHAPS_STRANGER if strangers or is_after_strangers else Owner.UNKNOWN
+        if persons or strangers or is_after_strangers:
+            return Owner.PERHAPS_STRANGER
+        return Owner.UNKNOWN
 
     def _outweighs(
         self,
@@ -90,12 +95,12 @@ class Recogniser:
         # An email says more than a phone. Of two emails, or two phones, neither says more.
         return min(ranks) not in new and all(min(ranks) <= rank for rank in own.values())
 
-    def is_persons(self, item: Any) -> bool:
-        """By a key at its top, so it is no batch."""
+    def owner_of_item(self, item: Any) -> Owner:
+        """By the keys at its top, which a batch does not have."""
         if type(item) is not dict:
-            return False
+            return Owner.UNKNOWN
         fields = ownership.fields_of(item, ownership.NO_FIELD, self.key_fields, None)
-        return self.owner_of(item, fields, None) is Owner.PERSON
+        return self.owner_of(item, fields, None)
 
     def owners_in(self, tree: Any, in_lists: bool = True) -> set[Owner]:
         """Whose own keys it has, at any depth."""
@@ -116,8 +121,11 @@ class Recogniser:
         return any(self._others_in(tree))
 
     def has_other_leads(self, tree: Any) -> bool:
-        """An address counts only if it is a lead's, as every mail has some that are not."""
-        return Owner.STRANGER in self.owners_in(tree) or any(
+        """An address in a text counts only if it is a lead's: every mail has some that are not."""
+        for its_field, key, text in keys_in(tree, self.key_fields):
+            if its_field.is_own and not self.tombstone_of(key, text):
+                return True
+        return any(
             mention.kind != "email" or self._is_lead(keys.Identifier("email", mention.term[2:]))
             for mention in self._others_in(tree)
         )

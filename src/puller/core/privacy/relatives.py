@@ -19,7 +19,9 @@ class Relatives:
         self._only_children = list(_only_children(lineage))
         self._persons = set(own_items)
         self._strangers: set[Item] = set()
-        self.made_of_strangers: set[Item] = set()  # and with no key of their own
+        self.after_strangers: set[Item] = set()  # made of strangers' items, with no key of its own
+        # A later stranger's item with an erased key too, such as info@, and those that repeat it.
+        self.repeating: set[Item] = set()
         for node, run in lineage.in_order():
             self._sort(node, run)
 
@@ -53,22 +55,26 @@ class Relatives:
 
     def _sort(self, node: str, run: int) -> None:
         """The outputs of one run, after those of all earlier runs."""
-        lineage = self._lineage
-        inputs = lineage.inputs(node, run)
-        follows_strangers = bool(inputs) and self._strangers.issuperset(inputs)
-        for item in lineage.all_outputs(node, run):
-            if item in self._persons:
-                continue
-            owners = self._who.owners_in(lineage.json(item))
+        who, lineage = self._who, self._lineage
+        inputs = set(lineage.inputs(node, run))
+        has_only_strangers = bool(inputs) and inputs <= self._strangers
+        for item in set(lineage.all_outputs(node, run)) - self._persons:
+            owners, parents = who.owners_in(lineage.json(item)), lineage.parents(item)
             if owners == {Owner.STRANGER}:
                 self._strangers.add(item)
-            elif owners and self._who.is_persons(lineage.json(item)):
-                self._persons.add(item)
             elif not owners:
-                parents = lineage.parents(item)
-                if follows_strangers or (parents and self._strangers.issuperset(parents)):
+                if has_only_strangers or (parents and self._strangers.issuperset(parents)):
                     self._strangers.add(item)
-                    self.made_of_strangers.add(item)
+                    self.after_strangers.add(item)
+            elif parents and self.repeating.issuperset(parents):
+                self._strangers.add(item)
+                self.repeating.add(item)
+            elif (owner := who.owner_of_item(lineage.json(item))) is Owner.PERSON:
+                self._persons.add(item)
+            elif owner is Owner.STRANGER:
+                self._strangers.add(item)
+                if who.person_returned:
+                    self.repeating.add(item)
 
 
 def _only_children(lineage: Lineage) -> Iterator[tuple[Item, Item]]:
