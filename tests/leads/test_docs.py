@@ -5,9 +5,11 @@ from collections import Counter
 from datetime import timedelta
 from decimal import Decimal
 
+from puller.core import keys
 from testkit.flows import leads
 from testkit.store import ROOT
 
+from . import call_centre
 from .network import LEADS
 
 QUERIES = dict(
@@ -16,6 +18,7 @@ QUERIES = dict(
     )
 )
 RULES = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/rules.md").read_text(), re.S)
+LEADS_PAGE = (ROOT / "docs/leads.md").read_text()
 
 
 def reached(*events):
@@ -81,3 +84,25 @@ def test_rules_of_the_manual_give_the_leads_that_they_describe(own_network, rule
         "buyer": buyer,
         "channel": "api",
     }
+
+
+def test_postbacks_with_only_an_id_reach_their_leads(own_call_centre, rules_file):
+    [file] = re.findall(r"```toml\n(.*?)```", LEADS_PAGE, re.S)
+    own_call_centre.ok("rules", "apply", rules_file(file))
+    sold = {key for key, status in leads(own_call_centre).items() if status == "sold"}
+    assert sold == {key for key, lead in call_centre.LEADS.items() if "sold" in lead["events"]}
+
+
+def test_the_table_of_keys_is_right():
+    rows = re.findall(r"^\| (email|phone|id) \| (.*) \| (.*) \|$", LEADS_PAGE, re.M)
+    assert len(rows) == 8
+    for kind, values, key in rows:
+        expected = None if key == "None" else (kind, key.strip("`"))
+        for value in re.findall(r"`(.*?)`", values):
+            assert keys.read(kind, value) == expected, value
+
+
+def test_forget_prints_what_the_manual_shows(own_network):
+    [session] = re.findall(r"```console\n(.*?)```", (ROOT / "docs/erasure.md").read_text(), re.S)
+    command, _, output = session.partition("\n")
+    assert own_network.ok(*command.split()[2:], input="y\n") == output
