@@ -1,9 +1,10 @@
-"""Whose a record is, going by its own keys, and whether a list is one person's or a batch."""
+"""Which fields of a record hold keys, and how much each says about whose the record is."""
 
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import lru_cache
 from typing import Any
 
 from .. import keys
@@ -22,8 +23,10 @@ OWN_NAME = re.compile(
 )
 PARTY_NAME = re.compile(r"from|to|cc|bcc|sender|recipients?|reply[\W_]?to|caller", re.I)
 # Under these, a number is not a phone.
-OTHER_NUMBER_NAME = re.compile(
-    r"order|invoice|ticket|sku|product|amount|price|total|account|tracking|serial|policy", re.I
+OTHER_NUMBERS = "order|invoice|ticket|sku|product|amount|price|total|account|tracking|serial|policy"
+OTHER_NUMBER_NAME = re.compile(OTHER_NUMBERS, re.I)
+OTHER_NUMBER_LABEL = re.compile(  # at the end of the text before it
+    rf"""({OTHER_NUMBERS})s?[ _-]?(no|nr|num|number|id|ref|is)?[ .:#=/"'-]*$""", re.I
 )
 # Wrappers around one value, as in "phone": {"full": ...}.
 WRAPPERS = {"value", "values", "full", "address", "emailAddress", "number", "text"}
@@ -52,11 +55,12 @@ class Field:
             return cls(name, kinds, is_own=True)
         if len(name) > 80 or "@" in name:
             return cls(name)
-        if PARTY_NAME.fullmatch(name):
-            return cls(name, frozenset(("email", "phone")))
-        kind: keys.Kind | None = "phone" if PHONE_NAME.search(name) else None
-        kind = "email" if EMAIL_NAME.search(name) else kind
-        return cls(name, frozenset([kind] if kind else []), bool(OWN_NAME.fullmatch(name)))
+        return _field_by_name(name)
+
+    @property
+    def names_owner(self) -> bool:
+        """Its key says whose the record is. Anything may have a plain `id`."""
+        return self.is_own and self.name.lower() != "id"
 
     def rank(self, kind: keys.Kind) -> Rank:
         if kind == "id":
@@ -67,11 +71,30 @@ class Field:
 
     def keys_in(self, value: Any) -> Iterator[tuple[keys.Identifier, str]]:
         """Each valid key in the value, with the text that it was read from."""
-        for leaf in _unwrapped(value) if self.kinds else ():
+        for text in map(keys.text, _unwrapped(value)) if self.kinds else ():
             for kind in sorted(self.kinds, key=lambda kind: kind == "id"):
-                if key := keys.read(kind, leaf):
-                    yield key, keys.text(leaf)
+                if key := _read(kind, text):
+                    yield key, text
                     break
+
+
+NO_FIELD = Field()
+
+# A batch is gone through several times, and later nodes repeat its keys.
+_read_remembered = lru_cache(maxsize=30_000)(keys.read)
+
+
+def _read(kind: keys.Kind, text: str) -> keys.Identifier | None:
+    return _read_remembered(kind, text) if len(text) < 100 else keys.read(kind, text)
+
+
+@lru_cache(maxsize=2000)
+def _field_by_name(name: str) -> Field:
+    if PARTY_NAME.fullmatch(name):
+        return Field(name, frozenset(("email", "phone")))
+    kind: keys.Kind | None = "phone" if PHONE_NAME.search(name) else None
+    kind = "email" if EMAIL_NAME.search(name) else kind
+    return Field(name, frozenset([kind] if kind else []), bool(OWN_NAME.fullmatch(name)))
 
 
 def fields_of(
@@ -93,6 +116,10 @@ def fields_of(
     return fields
 
 
+def fields_of_answers(answers: list[Any], question: str) -> dict[Any, Field]:
+    return {place: Field.named(str(answer[question]), {}) for place, answer in enumerate(answers)}
+
+
 def question_key(elements: list[Any]) -> str | None:
     """If this list is one person's answers to a form, the key under which each has its question."""
     if not elements or any(type(element) is not dict for element in elements):
@@ -112,28 +139,6 @@ def question_key(elements: list[Any]) -> str | None:
 
 def answer_in(element: dict[str, Any], question: str) -> list[Any]:
     return [value for name, value in element.items() if name != question]
-
-
-def is_wrapper(value: Any) -> bool:
-    """Whether an object or a list only wraps a value, and is no record."""
-    if type(value) is list:
-        return all(type(each) not in (dict, list) or is_wrapper(each) for each in value[:10])
-    return type(value) is dict and not WRAPPERS.isdisjoint(value)
-
-
-def could_be_somebody_else(element: Any, persons: Any) -> bool:
-    """Of an element that stands in a list beside the person's, and holds no key that we know."""
-    if type(element) is dict and type(persons) is dict:
-        return not element.keys().isdisjoint(persons)
-    if type(element) in (dict, list):
-        return True
-    # Cells of a row differ in shape. In a list of numbers or ids they are alike.
-    return _shape(element) == _shape(persons)
-
-
-def _shape(value: Any) -> tuple[bool, bool, bool]:
-    text = str(value)
-    return "@" in text, len(keys.digits_of(text)) >= 7, bool(re.search(r"[^\W\d]", text))
 
 
 def _unwrapped(value: Any, depth: int = 4) -> Iterator[Any]:
