@@ -130,7 +130,7 @@ def _written(value: Any, kind: Kind, zone: tzinfo) -> str:
         return wording.duration(value)
     if kind in NUMERIC and not isinstance(value, str):
         forms = {"share": wording.percent, "amount": wording.amount, "dollars": wording.dollars}
-        return str(forms.get(kind, wording.number)(value))  # type: ignore[operator]
+        return forms.get(kind, wording.number)(value)
     return wording.shorten(wording.plain(value), LONGEST_CELL)
 
 
