@@ -12,10 +12,13 @@ RUN PIP_NO_CACHE_DIR=1 scripts/setup run \
 ENV PATH=/opt/n8n-puller/.venv/bin:$PATH \
     LANG=C.UTF-8 \
     PULLER_HOME=/var/lib/n8n-puller \
+    PULLER_CONSOLE_ADDRESS=0.0.0.0 \
+    PULLER_CONSOLE_PORT=8765 \
     PGHOST=/var/lib/n8n-puller/data \
     PGUSER=postgres \
     PGDATABASE=puller
 VOLUME /var/lib/n8n-puller
+EXPOSE 8765
 
 HEALTHCHECK --interval=30s --timeout=20s --start-period=2m \
     CMD ["/opt/n8n-puller/scripts/container-health"]

@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 
 import psycopg
 import pytest
+import requests
 
 from puller.setup.cluster import Cluster, as_server, server_programs, server_user
 from testkit.stage import Answer, Stage
@@ -105,8 +106,15 @@ def test_container_outlives_n8n_being_down_but_not_its_own_postgres(container, n
         assert container.run("container-health").returncode == 1
 
     n8n.add("error")
-    with container.started(N8N_URL=n8n.url, N8N_API_KEY_MAIN="") as process:
-        container.wait_for("Ready.")
+    console = {"PULLER_CONSOLE_PORT": "0", "PULLER_CONSOLE_TOKEN": ""}
+    with container.started(N8N_URL=n8n.url, N8N_API_KEY_MAIN="", **console) as process:
+        container.wait_for("Later, open")
+        token = (container.cluster.home / "console.token").read_text().strip()
+        [address] = re.findall(r"Later, open (\S+)", container.log.read_text())
+        assert (
+            "Overview" in requests.get(address, headers={"Authorization": f"Bearer {token}"}).text
+        )
+        assert token not in container.log.read_text()
         with Store(container.cluster.dsn()) as store:
             assert store.ended_ids() == [1, 2, 3, 4]
             assert store.alarms() == ["execution_failed"]

@@ -24,6 +24,7 @@ def test_the_demo_shows_the_cap_the_replay_leads_and_alarms(tmp_path):
     assert shown.count("In all: 209 executions fetched, 0 events written") == 2
     for part in ("80 leads", "marcus.pellam@example.com: sold", "execution_failed in demo"):
         assert part in shown
+    assert "demo --keep" in shown
     assert "Route to buyer" in (tmp_path / "puller-report.html").read_text()
 
 
@@ -47,6 +48,7 @@ def test_up_gives_a_private_persistent_scheduled_store(n8n, home):
     done = run(
         ROOT / "scripts/run", cwd="/", PULLER_HOME=str(home), N8N_URL=n8n.url, N8N_API_KEY=n8n.key
     )
+    assert "puller serve" in done.stdout
     assert "after a reboot: neither systemd nor cron runs here" in done.stdout
     psql = shlex.split(done.stdout.partition("Read it with:")[2].splitlines()[0])
 

@@ -25,6 +25,7 @@ port_option = click.option(
     "--port",
     type=click.IntRange(0, 65535),
     default=DEFAULT_PORT,
+    envvar="PULLER_CONSOLE_PORT",
     show_default=True,
     help="The console's port. 0 takes a free one.",
 )
@@ -32,8 +33,20 @@ port_option = click.option(
 
 @click.command()
 @port_option
-@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option("--base-path", default="", metavar="/PATH", help="Serve under this path.")
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    envvar="PULLER_CONSOLE_ADDRESS",
+    show_default=True,
+    help="The address to listen on.",
+)
+@click.option(
+    "--base-path",
+    default="",
+    envvar="PULLER_CONSOLE_BASE_PATH",
+    metavar="/PATH",
+    help="Serve under this path.",
+)
 @click.option(
     "--allow-host",
     "hosts",

@@ -58,6 +58,7 @@ class Failure:
     failed_at: datetime
     open: bool
     retry_execution_id: int | None
+    retry_url: str | None  # its page in n8n
     lead_keys: list[str]
 
 
@@ -90,7 +91,9 @@ def list_failures(db: Psycopg, wanted: FailureFilter, after: Place | None) -> It
         rows = db.named_rows(
             "SELECT id, source, execution_id,"
             " coalesce(workflow_name, workflow_id) AS workflow_name,"
-            " error_node, error_message, failed_at, open, retry_execution_id, lead_keys"
+            " error_node, error_message, failed_at, open, retry_execution_id, lead_keys,"
+            " (SELECT min(url) FROM puller.executions e WHERE e.execution_id = retry_execution_id"
+            "  AND e.source = failures.source) AS retry_url"
             f" FROM puller.failures WHERE {CHOSEN} AND failed_at <= %(end)s"
             " AND (failed_at, id) < (%(end)s, %(id)s::text::bigint)"
             " ORDER BY failed_at DESC, id DESC LIMIT %(limit)s",

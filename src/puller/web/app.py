@@ -11,7 +11,6 @@ from zoneinfo import ZoneInfo, available_timezones
 import psycopg
 from flask import Flask, Response, g, redirect, request, url_for
 from flask.typing import ResponseReturnValue
-from prometheus_client import CONTENT_TYPE_LATEST
 from werkzeug.exceptions import HTTPException
 
 from ..core.errors import PullerError
@@ -85,7 +84,9 @@ def make_app(store: Store, gate: Gate) -> Flask:
     @app.get("/metrics")
     def metrics() -> Response:
         with store.reading() as db:
-            return Response(read_metrics(db), content_type=CONTENT_TYPE_LATEST)
+            return Response(
+                read_metrics(db), content_type="text/plain; version=0.0.4; charset=utf-8"
+            )
 
     @app.get("/healthz")
     def healthz() -> Response:

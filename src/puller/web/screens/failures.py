@@ -27,7 +27,7 @@ def failures(visit: Visit) -> dict[str, Any]:
             return "nothing: it is closed"
         if failure.retry_execution_id is None:
             return "nothing: n8n has pruned it"
-        return execution_link(visit, failure.source, failure.retry_execution_id)
+        return Link(str(failure.retry_execution_id), failure.retry_url)
 
     by_cause: list[Column[Cause]] = [
         Column("Node", to_cause, "name"),
@@ -46,7 +46,7 @@ def failures(visit: Visit) -> dict[str, Any]:
         Column("Workflow", lambda f: f.workflow_name),
         Column("Node", lambda f: f.error_node),
         Column("Leads", lambda f: lead_links(visit, f.lead_keys), is_personal=True),
-        Column("To retry", to_retry),
+        Column("To retry in n8n", to_retry),
         Column("Failed at", lambda f: f.failed_at, "time"),
     ]
     return {

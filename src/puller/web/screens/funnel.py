@@ -13,6 +13,7 @@ from ..visit import Visit
 from .leads import DATES, NO_RULES, chosen_date
 
 NONE = "-"  # in the URL: no field, or any status
+USUAL_STEPS = 7
 USUAL_SPLITS = ("source", "buyer")
 
 
@@ -33,7 +34,8 @@ def funnel(visit: Visit) -> dict[str, Any]:
     )
     summed = visit.one_of("sum", [NONE, *sums]) or _usual_sum(rules)
     status = visit.one_of("while", [NONE, *statuses]) or _status_set_with(rules, summed)
-    steps = [step for step in visit.parameters.get("step", ()) if step in events] or events
+    steps = [step for step in visit.parameters.get("step", ()) if step in events]
+    steps = steps or _usual_steps(events, lead_list.events_by_type(visit.db, choice.period))
     question = Question(
         choice.period,
         date,
@@ -53,21 +55,21 @@ def funnel(visit: Visit) -> dict[str, Any]:
     columns: list[Column[Group]] = [
         Column(question.split or "First workflow", to_leads, "name"),
         Column("Leads", lambda group: group.leads, "number"),
-        *(Column(step, _reached(place), "number") for place, step in enumerate(steps)),
     ]
+    if question.sum:
+        columns.append(Column(f"Sum of {summed}", lambda group: group.total, "amount"))
     goal = status if status in steps else next(reversed(steps), None)
     if goal:
         reached_goal = _reached(steps.index(goal))
         columns.append(Column(f"{goal} rate", lambda g: reached_goal(g) / g.leads, "share"))
-    if question.sum:
-        columns.append(Column(f"Sum of {summed}", lambda group: group.total, "amount"))
+    columns += [Column(step, _reached(place), "number") for place, step in enumerate(steps)]
     empty = "No lead falls into this period. Choose a longer one." if rules else NO_RULES
     rows = [everyone, *groups] if groups else []
     return {
         "choice": choice,
         "question": question,
         "everyone": everyone,
-        "steps": list(zip(steps, everyone.reached, strict=False)),
+        "steps": sorted(zip(steps, everyone.reached, strict=False), key=lambda step: -step[1]),
         "chosen": {"date": date_key, "split": split, "sum": summed, "while": status},
         "dates": DATES,
         "events": events,
@@ -80,6 +82,12 @@ def funnel(visit: Visit) -> dict[str, Any]:
 
 def _reached(place: int) -> Callable[[Group], int]:
     return lambda group: group.reached[place]
+
+
+def _usual_steps(events: list[str], counted: list[tuple[str, int]]) -> list[str]:
+    """The commonest types, in the order of the rules file."""
+    commonest = list(dict.fromkeys([*(name for name, _ in counted), *events]))[:USUAL_STEPS]
+    return [event for event in events if event in commonest]
 
 
 def _usual_sum(rules: list[Rule]) -> str:

@@ -33,9 +33,9 @@ def leads(visit: Visit) -> dict[str, Any]:
     columns: list[Column[LeadRow]] = [
         Column("Lead", lambda lead: lead_links(visit, [lead.lead_key]), "name"),
         Column("Status", lambda lead: lead.status, "status"),
-        *(Column(name, _field(name)) for name in fields),
         Column("First seen", lambda lead: lead.first_seen_at, "time"),
         Column("Latest event", lambda lead: lead.last_event_at, "time"),
+        *(Column(name, _field(name)) for name in fields),
     ]
     return {
         "choice": choice,

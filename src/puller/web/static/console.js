@@ -1,4 +1,4 @@
-// Every screen works without this script. It adds the reader's time zone, the refresh, and "/".
+// Every screen works without this script. It adds the reader's time zone, and comforts.
 "use strict";
 
 const main = () => document.getElementById("main");
@@ -20,6 +20,7 @@ async function refresh() {
     const label = document.activeElement.closest("article")?.textContent;
     main().replaceWith(fresh);
     document.title = page.title;
+    showChosenNode();
     // The focus must not land on another alarm's button.
     const again = controls()[focused];
     if (again?.closest("article")?.textContent === label) again?.focus({ preventScroll: true });
@@ -49,6 +50,14 @@ if (!document.cookie.split("; ").includes(zoneCookie)) {
   document.cookie = `${zoneCookie}; path=${path}; max-age=31536000; samesite=lax`;
   if (main().dataset.zone && main().dataset.zone !== zone) refresh();
 }
+
+// A wide graph opens on the chosen node.
+function showChosenNode() {
+  const node = document.querySelector(".node.chosen");
+  const frame = node?.closest(".scroll");
+  if (node) frame.scrollLeft += node.getBoundingClientRect().x - frame.getBoundingClientRect().x - frame.clientWidth / 2;
+}
+showChosenNode();
 
 document.addEventListener("keydown", (event) => {
   if (event.key === "/" && !event.target.matches("input, select")) {

@@ -1,0 +1,78 @@
+"""The console on a free port of this process, and a client that reads its pages."""
+
+import csv
+import io
+import threading
+from collections import defaultdict
+from contextlib import contextmanager
+from html.parser import HTMLParser
+from urllib.parse import urldefrag, urljoin
+
+import requests
+
+from puller.web.access import Gate, Role
+from puller.web.app import make_app
+from puller.web.server import listen, make_server
+from puller.web.store import Store
+
+OPERATOR, VIEWER = "the-operators-token", "the-viewers-token"
+
+
+class Page(HTMLParser):
+    """`sections` holds the text under each id, with single spaces."""
+
+    def __init__(self, html, url=""):
+        super().__init__()
+        self.html = html
+        self.tags, self.attributes = set(), []
+        self._id, self._texts = None, defaultdict(list)
+        self.feed(html)
+        self.sections = {id: " ".join(" ".join(t).split()) for id, t in self._texts.items()}
+        self.text = " ".join(self.sections.values())
+        targets = (value for name, value in self.attributes if name in ("href", "src"))
+        self.links = list(dict.fromkeys(urldefrag(urljoin(url, each)).url for each in targets))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.attributes += attributes
+        self._id = dict(attributes).get("id", self._id)
+
+    def handle_data(self, data):
+        if self.lasttag != "style":
+            self._texts[self._id].append(data)
+
+
+class Console:
+    def __init__(self, url):
+        self.url = url
+
+    def request(self, path, token=OPERATOR, method="GET", headers=None, **more):
+        headers = ({"Authorization": f"Bearer {token}"} if token else {}) | (headers or {})
+        url = path if "://" in path else self.url + path
+        return requests.request(method, url, headers=headers, allow_redirects=False, **more)
+
+    def page(self, path, token=OPERATOR, **more):
+        reply = self.request(path, token, **more)
+        assert reply.status_code == 200, reply.text
+        return Page(reply.text, reply.url)
+
+    def csv(self, path, token=OPERATOR, **more):
+        reply = self.request(path, token, **more)
+        assert reply.headers["Content-Type"].startswith("text/csv"), reply.text
+        return list(csv.DictReader(io.StringIO(reply.content.decode("utf-8-sig"), newline="")))
+
+
+@contextmanager
+def serving(dsn, base_path="", timeout=15, **gate):
+    gate = Gate({Role.OPERATOR: OPERATOR, Role.VIEWER: VIEWER}, **gate)
+    listening = listen("127.0.0.1", 0)
+    server = make_server(make_app(Store(dsn, timeout), gate), listening, base_path)
+    thread = threading.Thread(target=server.run, daemon=True)
+    thread.start()
+    try:
+        yield Console(f"http://127.0.0.1:{listening.getsockname()[1]}{base_path}")
+    finally:
+        # Its loop ends once it has nothing left to watch.
+        server.trigger.pull_trigger(lambda: server.asyncore.close_all(server._map))
+        thread.join()
+        server.task_dispatcher.shutdown()

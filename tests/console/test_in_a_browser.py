@@ -1,0 +1,169 @@
+"""Real Chromium signs in, and uses every screen on the call centre."""
+
+import json
+from contextlib import contextmanager
+from zoneinfo import ZoneInfo
+
+import pytest
+from playwright.sync_api import expect
+
+from testkit.console import OPERATOR, VIEWER, serving
+from testkit.flows import add, item, run
+
+from ..leads.call_centre import EXPECTED
+
+expect.set_options(timeout=20_000)
+
+
+@contextmanager
+def signed_in(browser, console, token=OPERATOR, width=1360, **options):
+    """Any error of the browser's fails the test, as does a request to anywhere else."""
+    errors = []
+    with browser.new_context(viewport={"width": width, "height": 800}, **options) as context:
+        page = context.new_page()
+        page.on("console", lambda message: errors.append(message.text))
+        page.on("pageerror", errors.append)
+        page.on("dialog", lambda dialog: errors.append(dialog.message))
+        page.on("request", lambda r: r.url.startswith(console.url) or errors.append(r.url))
+        page.goto(f"{console.url}/?token={token}")
+        expect(page.locator("main")).to_have_attribute(
+            "data-zone", options.get("timezone_id", "UTC")
+        )
+        assert token not in page.url
+        yield page
+    assert errors == []
+
+
+def go(page, screen):
+    page.get_by_role("navigation").get_by_role("link", name=screen).click()
+    arrive(page, screen)
+
+
+def arrive(page, heading):
+    expect(page.locator("h1")).to_contain_text(heading)
+    page.wait_for_load_state()
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), heading
+
+
+def apply(page, **choices):
+    for name, value in choices.items():
+        page.locator(f"select[name={name}]").select_option(label=value)
+    with page.expect_navigation():
+        page.get_by_role("button", name="Apply").click()
+
+
+def download(page, link):
+    with page.expect_download() as started:
+        link.click()
+    return started.value.path().read_text("utf-8-sig")
+
+
+@pytest.mark.parametrize(("width", "scheme"), [(1360, "light"), (375, "dark")])
+def test_every_screen(browser, console, width, scheme):
+    with signed_in(browser, console, width=width, color_scheme=scheme, timezone_id="UTC") as page:
+        arrive(page, "Overview")
+        red = page.evaluate("getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0]")
+        assert (int(red) < 50) == (scheme == "dark")
+        expect(page.locator("#totals")).to_contain_text("Executions155")
+
+        page.locator("article", has_text='"Post to buyer"').get_by_text("See what to retry").click()
+        arrive(page, "Failures")
+        expect(page.locator("#failures tbody tr")).to_have_count(4)
+        expect(page.locator("#failures")).to_contain_text("amara_rudgwick@example.com")
+
+        go(page, "Executions")
+        apply(page, workflow="Qualify and route", status="error")
+        assert page.url.endswith("&status=error&period=all")
+        assert len(download(page, page.get_by_role("link", name="as CSV")).splitlines()) == 1 + 8
+        page.get_by_role("link", name="20", exact=True).click()
+        arrive(page, "Execution 20")
+        expect(page.locator("#error")).to_contain_text("Failed at Get bids")
+        expect(page.locator("#graph path.taken")).to_have_count(6)
+        page.locator("#graph a", has_text="CRM upsert").click()
+        expect(page.locator("#output")).to_contain_text("00Q5e")
+        expect(page.locator("#ai_calls")).to_contain_text("gpt-4o-mini")
+        page.locator("#relatives").get_by_role("link", name="47").click()
+        arrive(page, "Execution 47")
+
+        go(page, "Workflows")
+        page.get_by_role("link", name="Qualify and route").click()
+        arrive(page, "Qualify and route")
+        expect(page.locator("#nodes")).to_contain_text("Rank bids")
+
+        go(page, "Leads")
+        page.get_by_label("Equals").fill("Albion-Boilers")
+        apply(page, status="sold", field="buyer")
+        expect(page.locator("#leads tbody tr")).to_have_count(8)
+        key = page.locator("#leads tbody a").first.inner_text()
+        page.locator("#leads tbody a").first.click()
+        arrive(page, key)
+        assert json.loads(download(page, page.get_by_text("Export all")))["lead_key"] == key
+
+        go(page, "Funnel")
+        revenue = f"{EXPECTED['totals']['revenue_of_leads_now_sold']:,}"
+        expect(page.locator("#method")).to_contain_text(revenue)
+        expect(page.locator("#method")).to_contain_text("a repeated event never adds")
+        page.get_by_label("route_failed", exact=True).uncheck()
+        apply(page, split="first workflow")
+        expect(page.locator("#funnel")).to_contain_text("Quote form")
+        expect(page.locator("#funnel")).not_to_contain_text("route_failed")
+
+        go(page, "Health")
+        expect(page.locator("#pulls")).to_contain_text("tick")
+
+        page.keyboard.press("/")
+        page.keyboard.type("07700 900307\n")
+        arrive(page, "Search")
+        expect(page.locator("#found-leads a")).to_have_count(3)
+
+
+def test_dismiss_mute_and_refresh_from_the_keyboard(browser, store, n8n):
+    n8n.add("error")
+    store.catch_up()
+    with (
+        serving(store.dsn, "/p") as console,
+        signed_in(browser, console, timezone_id="UTC") as page,
+    ):
+        page.keyboard.press("Tab")
+        expect(page.locator(":focus")).to_have_text("Skip to the content")
+        page.get_by_role("button", name="Mute").press("Enter")
+        expect(page.locator("#needs-you")).to_contain_text("muted until")
+        assert len(store.rows("SELECT * FROM puller.mutes")) == 1
+        page.get_by_role("button", name="Unmute").press("Enter")
+        expect(page.get_by_role("button", name="Mute", exact=True)).to_be_visible()
+        page.clock.install()
+        page.get_by_role("button", name="Dismiss").press("Enter")
+        expect(page.locator("#needs-you")).to_contain_text("Nothing needs you")
+        page.wait_for_load_state()
+
+        n8n.add("error", "w2")
+        store.catch_up()
+        page.clock.fast_forward(31_000)
+        expect(page.locator("#needs-you")).to_contain_text('"w2" failed')
+
+
+def test_times_and_dates_are_in_the_viewers_zone(browser, console, call_centre):
+    zone = "Pacific/Kiritimati"
+    started = call_centre.value("SELECT started_at FROM puller.executions WHERE execution_id = 155")
+    local = started.astimezone(ZoneInfo(zone))
+    with signed_in(browser, console, VIEWER, timezone_id=zone) as page:
+        go(page, "Executions")
+        page.get_by_label("From").fill(str(local.date()))
+        apply(page)
+        expect(page.locator("tbody tr").first).to_contain_text(f"{local:%Y-%m-%d %H:%M:%S}")
+
+
+def test_the_form_signs_in_and_out_and_markup_runs_nothing(browser, store, n8n, own_console):
+    markup = "<img src=x onerror=alert(1)></script><script>alert(2)</script>"
+    add(n8n, **{markup: run(0, [item(note=markup)])})
+    store.catch_up()
+    with signed_in(browser, own_console, timezone_id="UTC") as page:
+        page.goto(f"{own_console.url}/executions/1")
+        expect(page.locator("#output")).to_contain_text(markup)
+        other = browser.new_page()
+        other.goto(f"{own_console.url}/executions/1")
+        other.get_by_label("Token").fill(OPERATOR)
+        other.keyboard.press("Enter")
+        expect(other.locator("h1")).to_contain_text("Execution 1")
+        other.get_by_role("button", name="Sign out").click()
+        expect(other.locator("h1")).to_have_text("Sign in")

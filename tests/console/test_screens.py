@@ -1,0 +1,166 @@
+"""What the screens count, and how they treat odd data and odd addresses."""
+
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from urllib.parse import quote
+
+import pytest
+
+from puller.web import charts, wording
+from puller.web.app import SCREENS
+from testkit.console import serving
+from testkit.flows import ADA, add, failed_run, item, rule, run
+
+from ..leads.call_centre import EXPECTED, LEADS
+
+LISTS = ["/", "/failures", "/executions", "/workflows", "/leads", "/funnel", "/health", "/search"]
+
+
+def test_revenue_by_buyer_is_that_of_the_leads_now_sold(console):
+    rows = {row["buyer"]: row for row in console.csv("/funnel?csv=funnel")}
+    assert Decimal(rows["All"]["Sum of price"]) == EXPECTED["totals"]["revenue_of_leads_now_sold"]
+    for buyer in ("albion-boilers", "northern-heat", "thames-energy"):
+        theirs = [lead for lead in LEADS.values() if lead["fields"].get("buyer") == buyer]
+        sold = sum(lead["fields"]["price"] for lead in theirs if lead["status"] == "sold")
+        assert Decimal(rows[buyer]["Sum of price"]) == sold
+        assert int(rows[buyer]["returned"]) == sum("returned" in each["events"] for each in theirs)
+
+
+def test_failures_name_their_leads_and_what_to_retry(console):
+    rows = console.csv("/failures?state=open&csv=failures")
+    assert {(int(r["To retry in n8n"]), r["Leads"]) for r in rows} == {
+        (failure["execution"], *failure["leads"]) for failure in EXPECTED["open_failures"]
+    }
+    causes = console.csv("/failures?csv=causes")
+    assert [(c["Node"], c["Failures"], c["Open"]) for c in causes] == [
+        ("Post to buyer", "6", "4"),
+        ("Score lead", "1", "1"),
+        ("Get bids", "1", "0"),
+    ]
+
+
+def test_pages_and_the_download_hold_each_execution_once(store, n8n, own_console):
+    same_time = datetime.now(UTC) - timedelta(minutes=5)
+    n8n.add_many(120, started_at=same_time)
+    never_started = n8n.add("canceled")
+    n8n.executions[never_started]["startedAt"] = None
+    store.catch_up()
+    assert len({row["Execution"] for row in own_console.csv("/executions?csv=executions")}) == 121
+
+    seen, url = [], "/executions"
+    while url:
+        links = own_console.page(url).links
+        seen += [link for link in links if "/executions/" in link]
+        url = next((link for link in links if "_after=" in link), None)
+    assert len(seen) == len(set(seen)) == 121
+
+
+def test_the_period_is_compared_with_the_one_before(store, n8n, own_console):
+    for hours, status in (
+        (1, "success"),
+        (2, "success"),
+        (3, "error"),
+        (30, "error"),
+        (31, "error"),
+    ):
+        n8n.add(status, started_at=datetime.now(UTC) - timedelta(hours=hours))
+    store.catch_up()
+    totals = own_console.page("/?period=24h").sections["totals"]
+    assert "Executions 3 up 50% on the period before" in totals
+    assert "Failed 1 33.3% of all; down 50% on the period before" in totals
+
+
+def test_a_store_that_has_stood_still_opens_on_its_last_days(store, n8n, own_console):
+    n8n.add(started_at=datetime(2024, 3, 5, 12, tzinfo=UTC))
+    store.catch_up()
+    assert "Executions 1 " in own_console.page("/").sections["totals"]
+    assert "Executions 0 " in own_console.page("/?period=7d").sections["totals"]
+
+
+def test_each_empty_screen_says_what_to_do(new_store):
+    with serving(new_store("psycopg").dsn) as console:
+        advice = ["puller source add", "choose a longer one", "next pull", "first pull"]
+        advice += ["puller rules apply", "puller rules apply", "puller tick", "puller find"]
+        for path, words in zip(LISTS, advice, strict=True):
+            assert words in console.page(path).text, path
+
+
+@pytest.mark.parametrize("text", ['<i>x</i>"><script>alert(1)</script>', "=1+1", " @SUM(A1);-2+3"])
+def test_markup_and_formulas_stay_text(store, n8n, apply, own_console, text):
+    apply(rule(node="Hook", rest='status = { path = "$.x", as = "text" }\nfields = { x = "$.x" }'))
+    runs = {"Hook": run(0, [item(email=ADA, x=text)]), text: failed_run(1, "Hook", text)}
+    id = add(n8n, "error", **runs)
+    n8n.workflows["w1"]["name"] = n8n.executions[id]["workflowData"]["name"] = text
+    store.catch_up()
+    more = ["/executions/1", "/workflow?source=main&workflow=w1", f"/lead?key={ADA}"]
+    paths = [*LISTS[:5], "/funnel?split=x", *more]
+    assert len(paths) + 2 == len(SCREENS)  # health and search quote no execution
+    for path in paths:
+        page = own_console.page(path)
+        assert text.strip() in page.text, path
+        assert "<i>" not in page.html and page.html.count("<script") == 1, path
+        for link in (link for link in page.links if "csv=" in link):
+            cells = [cell for row in own_console.csv(link) for cell in row.values()]
+            parts = [part.strip() for cell in cells for part in cell.split(";")]
+            assert [part for part in parts if part.startswith(("=", "@", "+", "-"))] == [], link
+    assert "<i>" not in own_console.page(f"/search?q={quote(text)}").html
+
+
+@pytest.mark.parametrize(
+    "items", [[{"text": "x" * 15_000_000}], [{"n": n} for n in range(10_000)]], ids=len
+)
+def test_a_huge_execution_opens_without_being_sent(store, n8n, own_console, items):
+    n8n.add(items=items)
+    store.catch_up()
+    page = own_console.page("/executions/1")
+    assert f"Output {len(items):,} item" in page.sections["output"]
+    assert len(page.html) < 50_000
+    if items[1:]:
+        assert '"n": 9999' in own_console.page("/executions/1?node=Work&output=9995").text
+    whole = own_console.request("/executions/1/json").json()["data"]["resultData"]["runData"]
+    assert [entry["json"] for entry in whole["Work"][0]["data"]["main"][0]] == items
+
+
+def test_an_execution_opens_without_its_payload(store, n8n, own_console):
+    add(n8n, second=-40 * 86_400, Work=run(-40 * 86_400, [item()], executionTime=1500))
+    store.set("keep_payloads", "30 days")
+    store.catch_up()
+    page = own_console.page("/executions/1")
+    assert "keep_payloads" in page.text and "1.5 s" in page.sections["timeline"]
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "words"),
+    [
+        ("/?from=31.12.2026", 400, "Write it as"),
+        ("/?from=2026-02-02&to=2026-01-01", 400, "Swap them"),
+        ("/?period=all", 400, "24h"),
+        ("/executions?status=x", 400, "canceled"),
+        ("/executions?executions_after=x", 400, "garbled"),
+        ("/executions?executions_after=2026-01-01T00:00_x", 400, "garbled"),
+        ("/executions?source=%00", 400, "garbled"),
+        ("/executions/99999999999999999999999", 400, "no number"),
+        ("/executions/9999", 404, "next tick"),
+        ("/executions/20?node=x", 404, "no such run"),
+        ("/executions?csv=x", 404, "no table"),
+        ("/workflow", 404, "no such workflow"),
+        ("/lead?key=%27%3B--", 404, "No lead"),
+        ("/funnel?split=x", 400, "buyer"),
+        ("/search?q=%00", 400, "garbled"),
+        ("/search?q=" + "x" * 400, 400, "over 300"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_bad_address_gets_a_clear_page(console, path, status, words):
+    reply = console.request(path)
+    assert (reply.status_code, words in reply.text) == (status, True), reply.text
+
+
+@pytest.mark.parametrize("hours", [24, 25, 168, 720, 8760, 87_840])
+def test_any_period_fits_the_chart(hours):
+    span = timedelta(hours=hours)
+    assert 20 <= span / charts.bucket_for(span) <= charts.MOST_COLUMNS
+
+
+def test_one_failure_in_a_million_is_not_rounded_to_none():
+    assert wording.percent(1e-6) == "<0.1%"
