@@ -19,11 +19,12 @@ CREATE TABLE puller._node_runs (
     repeated integer NOT NULL DEFAULT 0,
     status text,
     node_ids integer[] NOT NULL,
-    numbers integer[] NOT NULL,      -- among the runs of the same node, from 0
     starts_ms bigint[] NOT NULL,
     durations_ms integer[] NOT NULL,
-    item_counts integer[] NOT NULL,
-    statuses text[] NOT NULL
+    -- Each of these is null if it would hold nothing but its usual value: 0, 1 and success.
+    numbers integer[],               -- among the runs of the same node, from 0
+    item_counts integer[],
+    statuses text[]
 );
 -- An execution and its retries begin with the same run.
 CREATE INDEX _node_runs_by_first_start ON puller._node_runs ((starts_ms[1]));

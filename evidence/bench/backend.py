@@ -4,11 +4,15 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
+from random import Random
+from tempfile import TemporaryDirectory
 from threading import Event
 
 import psycopg
 
 from puller.setup import install
+from testkit.flows import rule
 from testkit.postgres import Postgres
 from testkit.stage import DRIP_BODY, Stage
 from testkit.store import Store
@@ -16,6 +20,7 @@ from testkit.store import Store
 from ..stores import new_store
 from .contenders import watch
 from .lab import Lab, Row, at_most
+from .people import submission
 
 PAYLOADS: dict[str, Callable[[], object]] = {
     "one string with an emoji": lambda: [{"text": "😀" + "x" * 16_000_000}],
@@ -35,6 +40,8 @@ def backend(lab: Lab) -> Iterator[Row]:
                 raise RuntimeError(f"The payload of {shape} was not stored: {store.gaps()}")
         yield at_most(f"A payload of 16 MB, {shape}", 500, "MB of the backend's own", run.megabytes)
 
+    yield _many_items(lab)
+
     stops: dict[str, Callable[[Postgres, int], object]] = {
         "a cancel": lambda server, pid: server.execute(f"SELECT pg_cancel_backend({pid})"),
         "`statement_timeout`": lambda *_: None,
@@ -43,6 +50,28 @@ def backend(lab: Lab) -> Iterator[Row]:
     for name, stop in stops.items():
         seconds = _time_to_stop(stop, times_out="timeout" in name)
         yield at_most(f"From {name} to the end of a tick", 1, "s", seconds, "n8n drips bytes")
+
+
+def _many_items(lab: Lab) -> Row:
+    random = Random(0)
+    fields = 'fields = { name = "$.last_name", city = "$.city" }'
+    key = '{ email = "$.email", phone = "$.phone" }'
+    with (
+        Stage().serving() as n8n,
+        new_store(lab.postgres, n8n) as store,
+        TemporaryDirectory() as folder,
+    ):
+        path = Path(folder, "rules.toml")
+        path.write_text("".join(rule(f"event{n}", rest=fields, key=key) for n in range(10)))
+        store.ok("rules", "apply", "--force", path)
+        for _ in range(3):
+            n8n.add(items=[submission(random) for _ in range(10_000)])
+        store.set("catch_up_budget", "20 minutes")
+        run = watch(store.conn.info.backend_pid, "RssAnon", store.catch_up)
+        if (events := store.value("SELECT count(*) FROM puller.lead_events")) != 300_000:
+            raise RuntimeError(f"The rules made {events} events of 300,000: {store.alarms()}")
+    work = "Ten rules on three batches of 10,000 items"
+    return at_most(work, 500, "MB of the backend's own", run.megabytes, f"{run.seconds:.0f} s")
 
 
 def _time_to_stop(stop: Callable[[Postgres, int], object], times_out: bool) -> float:

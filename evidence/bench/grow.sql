@@ -1,39 +1,121 @@
--- Give a pulled store a past, until it holds about `bench.events` events. Each copy of what was
--- pulled lies further back, under lower ids and with other leads, as if n8n had pruned it since.
+-- Give a pulled store a past, until it holds `bench.executions`. Each copy of what was pulled lies
+-- further back, under lower ids and with other leads, as if n8n had pruned it since. What is derived
+-- is copied too, as deriving it would take a quarter of an hour. Nobody has dismissed any alarm.
 
 CREATE TEMP TABLE copies AS
-SELECT n, n * ids AS ids, n * took AS took
-FROM (SELECT max(execution_id) - min(execution_id) + 1 AS ids,
-             max(ran_at) - min(ran_at) + interval '1 hour' AS took FROM puller._executions) pulled,
-     generate_series(1, current_setting('bench.events')::integer
-                        / (SELECT count(*) FROM puller._events WHERE source IS NOT NULL)) n;
+SELECT n, n * (count + 1) AS ids, n * 1000 AS rows, n * current_setting('bench.period')::interval AS took,
+       n || '.' AS prefix
+FROM (SELECT count(*) FROM puller._executions) archive,
+     generate_series(1, current_setting('bench.executions')::integer / count) n
+ORDER BY n DESC;
+CREATE TEMP TABLE pulled AS SELECT * FROM puller._executions ORDER BY id;
 ANALYZE;
 
-INSERT INTO puller._executions (
-    source, execution_id, workflow_id, status, ended, mode, retry_of, started_at, stopped_at,
-    first_run_at, stored_at, definition, bytes, missing, error_node, error_message, payload)
-SELECT source, execution_id - ids, workflow_id, status, ended, mode, retry_of - ids,
-       started_at - took, stopped_at - took, first_run_at - took, stored_at - took, definition,
-       bytes, missing, error_node, error_message, payload
-FROM copies, puller._executions;
+-- Indexes are built again afterwards, which is much quicker.
+CREATE TEMP TABLE indexes AS
+SELECT indexrelid::regclass::text AS name, pg_get_indexdef(indexrelid) AS definition
+FROM pg_index JOIN pg_class t ON t.oid = indrelid
+WHERE relnamespace = 'puller'::regnamespace AND NOT indisunique AND relname <> '_incidents';
+DO $$ BEGIN EXECUTE (SELECT 'DROP INDEX ' || string_agg(name, ', ') FROM indexes); END $$;
 
-INSERT INTO puller._events (
-    source, execution_id, owner, type, workflow_id, lead_key, rule_id, occurred_at, recorded_at, data)
-SELECT source, execution_id - ids, greatest(owner - ids, 0), type, workflow_id,
-       n || '.' || lead_key, rule_id, occurred_at - took, recorded_at - took, data
-FROM copies, puller._events WHERE source IS NOT NULL ORDER BY n DESC, position;
-
-INSERT INTO puller._incidents (
-    source, execution_id, kind, workflow_id, subject, occurred_at, detail, open)
-SELECT source, execution_id - ids, kind, workflow_id, subject, occurred_at - took, detail, open
+INSERT INTO puller._incidents (source, execution_id, kind, workflow_id, subject, occurred_at, detail, cause, state)
+SELECT source, execution_id - ids, kind, workflow_id, subject, occurred_at - took, detail, cause, state
 FROM copies, puller._incidents;
 
--- The hole from id 1 up to the first pull is where the copies now are.
-DELETE FROM puller._holes
-WHERE last_id < (SELECT min(execution_id) FROM puller._executions) + (SELECT max(ids) FROM copies);
-INSERT INTO puller._holes (source, first_id, last_id, listed, probed, recent, noticed_at, probe_at)
-SELECT source, first_id - ids, last_id - ids, listed, probed, recent, noticed_at - took, probe_at
-FROM copies, puller._holes;
+SET session_replication_role = replica;   -- no triggers
+
+INSERT INTO puller._executions (
+    id, revision, source, execution_id, workflow_id, status, phase, mode, retry_of, parent_id,
+    failed_child_id, started_at, stopped_at, stored_at, definition, bytes, redaction, error_node,
+    error_message, payload)
+SELECT id - rows, revision - rows, source, execution_id - ids, workflow_id, status, phase, mode,
+       retry_of - ids, parent_id - ids, failed_child_id - ids, started_at - took, stopped_at - took,
+       stored_at - took, definition, bytes, redaction, error_node, error_message, payload
+FROM copies, LATERAL (SELECT * FROM pulled WHERE n > 0 OFFSET 0) in_order;
+
+INSERT INTO puller._events (
+    position, source, key, execution_id, type, workflow_id, lead_key, rule_id, occurred_at, recorded_at, data)
+OVERRIDING SYSTEM VALUE
+SELECT position - rows, source, md5(prefix || key)::uuid, execution_id - ids, type, workflow_id,
+       prefix || lead_key, rule_id, occurred_at - took, recorded_at - took, data
+FROM copies, puller._events WHERE source IS NOT NULL ORDER BY 1;
+
+INSERT INTO puller._lead_events (
+    archive_id, execution_id, occurred_at, position, recorded_at, slot, is_retry_copy, in_failed_input,
+    state, source, workflow_id, rule_id, type, key, seen_behind, data)
+SELECT archive_id - rows, execution_id - ids, occurred_at - took, position - rows, recorded_at - took,
+       md5(prefix || slot)::uuid, is_retry_copy, in_failed_input, state, source, workflow_id, rule_id,
+       type, replace(key, ':', ':' || prefix), replace(seen_behind::text, ':', ':' || prefix)::text[], data
+FROM copies, puller._lead_events ORDER BY 1;
+
+INSERT INTO puller._identifiers (rule_set, identifier, is_shared, lead_key)
+SELECT rule_set, replace(identifier, ':', ':' || prefix), is_shared, prefix || lead_key
+FROM copies, puller._identifiers;
+
+INSERT INTO puller._leads (rule_set, first_seen_at, last_event_at, lead_key, status, fields)
+SELECT rule_set, first_seen_at - took, last_event_at - took, prefix || lead_key, status, fields
+FROM copies, puller._leads ORDER BY 2;
+
+INSERT INTO puller._search_terms (archive_id, terms)
+SELECT archive_id - rows, ARRAY(SELECT term # n FROM unnest(terms) term)
+FROM copies, puller._search_terms ORDER BY 1;
+
+INSERT INTO puller._node_runs (
+    archive_id, hour, duration_ms, repeated, status, node_ids, starts_ms, durations_ms, numbers,
+    item_counts, statuses)
+SELECT archive_id - rows, hour - took, duration_ms, repeated, status, node_ids,
+       ARRAY(SELECT ms - (extract(epoch FROM took) * 1000)::bigint FROM unnest(starts_ms) ms),
+       durations_ms, numbers, item_counts, statuses
+FROM copies, puller._node_runs ORDER BY 1;
+
+INSERT INTO puller._ai_calls (
+    archive_id, started_at, input_tokens, output_tokens, place, node_id, model_id, estimated, items)
+SELECT archive_id - rows, started_at - took, input_tokens, output_tokens, place, node_id, model_id,
+       estimated, items
+FROM copies, puller._ai_calls ORDER BY 1;
+
+INSERT INTO puller._failures (
+    archive_id, execution_id, failed_at, alarm, source, parent_execution_id, parents, retry_archive_id,
+    is_pruned)
+SELECT archive_id - rows, execution_id - ids, failed_at - took, alarm, source, parent_execution_id - ids,
+       ARRAY(SELECT unnest(parents) - rows), retry_archive_id - rows, true
+FROM copies, puller._failures ORDER BY 1;
+
+-- Rollups.
+INSERT INTO puller._workflow_hours AS h (hour, source, workflow_id, status, executions, duration_ms)
+SELECT hour - took, source, workflow_id, status, sum(executions), sum(duration_ms)
+FROM copies, puller._workflow_hours GROUP BY 1, 2, 3, 4 ORDER BY 1
+ON CONFLICT ON CONSTRAINT _workflow_hours_pkey DO UPDATE
+SET executions = h.executions + excluded.executions, duration_ms = h.duration_ms + excluded.duration_ms;
+
+INSERT INTO puller._node_hours AS h (hour, node_id, runs, failures, duration_ms, items)
+SELECT hour - took, node_id, sum(runs), sum(failures), sum(duration_ms), sum(items)
+FROM copies, puller._node_hours GROUP BY 1, 2 ORDER BY 1
+ON CONFLICT ON CONSTRAINT _node_hours_pkey DO UPDATE
+SET runs = h.runs + excluded.runs, failures = h.failures + excluded.failures,
+    duration_ms = h.duration_ms + excluded.duration_ms, items = h.items + excluded.items;
+
+INSERT INTO puller._ai_hours AS h (
+    hour, long_prompt, source, workflow_id, model_id, calls, estimated_calls, input_tokens, output_tokens)
+SELECT hour - took, long_prompt, source, workflow_id, model_id, sum(calls), sum(estimated_calls),
+       sum(input_tokens), sum(output_tokens)
+FROM copies, puller._ai_hours GROUP BY 1, 2, 3, 4, 5 ORDER BY 1
+ON CONFLICT ON CONSTRAINT _ai_hours_pkey DO UPDATE
+SET calls = h.calls + excluded.calls, estimated_calls = h.estimated_calls + excluded.estimated_calls,
+    input_tokens = h.input_tokens + excluded.input_tokens, output_tokens = h.output_tokens + excluded.output_tokens;
+
+INSERT INTO puller._lead_event_hours AS h (hour, rule_id, source, workflow_id, events)
+SELECT hour - took, rule_id, source, workflow_id, sum(events)
+FROM copies, puller._lead_event_hours GROUP BY 1, 2, 3, 4 ORDER BY 1
+ON CONFLICT ON CONSTRAINT _lead_event_hours_pkey DO UPDATE SET events = h.events + excluded.events;
+
+UPDATE puller._lead_totals SET leads = leads * (SELECT count(*) + 1 FROM copies);
+
+-- The copies fill the hole below the first pull. Between two copies, one id was never seen.
+DELETE FROM puller._holes;
+INSERT INTO puller._holes (source, first_id, last_id, state, probe_at, may_appear_until)
+SELECT 'main', id, id, 'absent', NULL, NULL
+FROM copies, LATERAL (SELECT current_setting('bench.first_id')::bigint - ids) unseen (id);
 
 -- A month of ticks.
 DELETE FROM puller._pulls;
@@ -41,5 +123,6 @@ INSERT INTO puller._pulls (source, kind, started_at, finished_at, outcome, reque
 SELECT 'main', 'tick', at, at + random() * interval '2 seconds', 'ok', 4
 FROM generate_series(now() - interval '29 days 23 hours', now(), '5 minutes') at;
 
--- The alarm for quiet workflows looks only at published ones.
-UPDATE puller._workflows SET active = true;
+RESET session_replication_role;
+SET maintenance_work_mem = '1GB';
+DO $$ BEGIN EXECUTE (SELECT string_agg(definition, '; ') FROM indexes); END $$;

@@ -1,8 +1,9 @@
 """The servers that the parts share, and the rows that they report."""
 
 from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass
-from statistics import median
+from functools import cached_property
 
 from testkit.postgres import Postgres
 from testkit.real_n8n import RealN8n
@@ -30,18 +31,25 @@ def at_most(work: str, limit: float, unit: str, value: float, detail: str = "") 
     return Row(work, f"at most {limit:g} {unit}", measured, value <= limit)
 
 
-def ratio(times: Iterable[float], others: Iterable[float]) -> float:
-    """The median over rounds, so that a machine that slows down slows both sides."""
-    return median(time / other for time, other in zip(times, others, strict=True))
-
-
 class Lab:
-    def __init__(self, n8n: RealN8n, postgres: Postgres, rounds: int) -> None:
-        self.n8n = n8n
+    """n8n starts when a part first needs it."""
+
+    def __init__(self, postgres: Postgres, rounds: int, cleanup: ExitStack) -> None:
         self.postgres = postgres
         self.rounds = range(rounds)
-        self.intake = Intake(n8n)
-        self._seeder = Seeder(n8n)
+        self._cleanup = cleanup
+
+    @cached_property
+    def n8n(self) -> RealN8n:
+        return self._cleanup.enter_context(RealN8n(env=NO_PRUNING))
+
+    @cached_property
+    def intake(self) -> Intake:
+        return Intake(self.n8n)
+
+    @cached_property
+    def _seeder(self) -> Seeder:
+        return Seeder(self.n8n)
 
     def serve(self, executions: Iterable[Execution]) -> None:
         """From now on n8n holds these, and no others."""

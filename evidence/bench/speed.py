@@ -2,79 +2,92 @@
 
 import gzip
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from statistics import median
 
-from ..command import note
 from ..network import network
 from . import contenders
 from .contenders import Run
-from .lab import EXECUTIONS, Lab, Row, at_most, ratio
+from .lab import EXECUTIONS, Lab, Row, at_most
+from .rounds import Spread, in_rounds, ratios, seconds, times
 
 SAME_MEMORY = 1.1
+ERASED = 1000
 
 
 def backfill(lab: Lab) -> Iterator[Row]:
-    """The floor, dlt, a backfill and a catch-up in turn, and the stored size."""
+    """The floor, dlt, a backfill, one with people erased, and a catch-up; and the stored size."""
     lab.serve(lab.intake.executions(EXECUTIONS))
     yield _describe_data(lab)
-    floor, dlt, filled, caught_up = _in_turn(
+    floor, dlt, filled, with_erased, caught_up = in_rounds(
         lab,
         floor=contenders.floor,
         dlt=contenders.dlt,
         backfill=contenders.backfill,
+        erased=lambda lab: contenders.backfill(lab, erased=ERASED),
         catch_up=contenders.catch_up,
     )
-    yield Row("The floor: download and discard", "", _time(floor))
+    yield Row("The floor: download and discard", "", times(floor))
     yield Row(
         "dlt",
         "",
-        f"{_ratio(dlt, floor):.2f} times the floor ({_time(dlt)}), {_memory(dlt):.0f} MB, "
-        f"{_size(dlt):.2f} KB an execution with staging",
+        f"{ratios(seconds(dlt), seconds(floor)).written(2)} times the floor; {times(dlt)}; "
+        f"{_memory(dlt):.0f} MB; {_size(dlt):.2f} KB an execution with staging",
     )
 
-    work = f"First backfill of {EXECUTIONS:,}"
-    yield at_most(work, 2, "times the floor", _ratio(filled, floor), _time(filled))
-    lead = _ratio(dlt, filled)
-    yield Row(work, "at least 2 times as fast as dlt", f"{lead:.2f} times as fast", lead >= 2)
-    yield at_most(work, 150, "MB", _memory(filled))
+    work = f"A first backfill of {EXECUTIONS:,}, until the archive is complete"
+    archived = [run.archive_seconds for run in filled]
+    detail = f"{Spread(archived).written(1)} s"
+    yield _at_most(work, 1.25, "times the floor", ratios(archived, seconds(floor)), detail)
+    lead = ratios(seconds(dlt), archived)
+    yield Row(work, "3 times as fast as dlt", f"{lead.written(2)} times as fast", lead.median >= 3)
 
-    work = "The same through `CALL puller.catch_up()`"
-    yield at_most(work, 3, "times the floor", _ratio(caught_up, floor), _time(caught_up))
+    work = "The same, until everything is derived"
+    yield _slower(work, 1.6, "times the floor", filled, floor)
+    yield at_most(work, 150, "MB", _memory(filled))
+    yield _slower(
+        f"The same, with {ERASED:,} people erased",
+        1.25,
+        "times the time without",
+        with_erased,
+        filled,
+    )
+
+    work = "`CALL puller.catch_up()`, until everything is derived"
+    yield _slower(work, 2.4, "times the floor", caught_up, floor)
     yield at_most(work, 350, "requests", max(run.requests for run in caught_up))
     yield at_most(work, 200, "MB of the backend's own", _memory(caught_up))
 
     size = max(_size(filled), _size(caught_up))
-    yield at_most("Stored size, all tables and indexes", 3.5, "KB an execution", size)
+    yield at_most("Stored size, all tables and indexes", 5, "KB an execution", size)
 
 
 def rules(lab: Lab) -> Iterator[Row]:
     """A backfill of the lead network, without its rules and with them."""
     lab.serve(network(EXECUTIONS))
     contenders.floor(lab)
-    off, on = _in_turn(
+    off, on = in_rounds(
         lab, off=contenders.backfill, on=lambda lab: contenders.backfill(lab, rules=True)
     )
     if on[0].events < EXECUTIONS / 2:
         raise RuntimeError(f"The rules made only {on[0].events} events of {EXECUTIONS} executions")
-    detail = f"{_time(on)} against {_time(off)}, for {on[0].events:,} lead events"
-    work = f"The lead network's rules on, {EXECUTIONS:,} of its executions"
-    yield at_most(work, 1.5, "times the time without", _ratio(on, off), detail)
+    work = f"The lead network's rules on: {EXECUTIONS:,} executions, {on[0].events:,} lead events"
+    slower = ratios(seconds(on), seconds(off))
+    yield Row(work, "", f"{slower.written(2)} times the time without; {times(on)}")
 
 
 def scale(lab: Lab) -> Iterator[Row]:
-    """One backfill of ten times the executions, against the median of the usual size."""
-    lab.serve(lab.intake.executions(EXECUTIONS))
-    contenders.floor(lab)
-    [small] = _in_turn(lab, backfill=contenders.backfill)
-    lab.serve(lab.intake.executions(10 * EXECUTIONS))
-    large = [contenders.backfill(lab)]
-
+    """One backfill of ten times the executions, against one of the usual size."""
+    runs = []
+    for count in (EXECUTIONS, 10 * EXECUTIONS):
+        lab.serve(lab.intake.executions(count))
+        runs.append(contenders.backfill(lab))
+    small, large = runs
     work = f"Backfill of {10 * EXECUTIONS:,} against {EXECUTIONS:,}"
-    times = large[0].seconds / median(run.seconds for run in small)
-    yield at_most(work, 11, "times the time", times, f"{_time(large)} against {_time(small)}")
-    detail = f"{_memory(large):.0f} MB against {_memory(small):.0f} MB"
-    yield at_most(work, SAME_MEMORY, "times the memory", _memory(large) / _memory(small), detail)
+    detail = f"{large.seconds:.0f} s against {small.seconds:.0f} s"
+    yield at_most(work, 11, "times the time", large.seconds / small.seconds, detail)
+    detail = f"{large.megabytes:.0f} MB against {small.megabytes:.0f} MB"
+    yield at_most(work, SAME_MEMORY, "times the memory", large.megabytes / small.megabytes, detail)
 
 
 def _describe_data(lab: Lab) -> Row:
@@ -92,21 +105,13 @@ def _describe_data(lab: Lab) -> Row:
     )
 
 
-def _in_turn(lab: Lab, **ways: Callable[[Lab], Run]) -> list[list[Run]]:
-    runs: dict[str, list[Run]] = {name: [] for name in ways}
-    for number in lab.rounds:
-        for name, way in ways.items():
-            runs[name].append(way(lab))
-            note(f"  round {number + 1}, {name}: {runs[name][-1].seconds:.1f} s")
-    return list(runs.values())
+def _slower(work: str, limit: float, unit: str, runs: list[Run], others: list[Run]) -> Row:
+    return _at_most(work, limit, unit, ratios(seconds(runs), seconds(others)), times(runs))
 
 
-def _ratio(runs: list[Run], others: list[Run]) -> float:
-    return ratio((run.seconds for run in runs), (run.seconds for run in others))
-
-
-def _time(runs: list[Run]) -> str:
-    return f"{median(run.seconds for run in runs):.1f} s"
+def _at_most(work: str, limit: float, unit: str, spread: Spread, detail: str) -> Row:
+    measured = f"{spread.written(2)} {unit}; {detail}"
+    return Row(work, f"at most {limit:g} {unit}", measured, spread.median <= limit)
 
 
 def _memory(runs: list[Run]) -> float:

@@ -37,7 +37,7 @@ BEGIN
         INSERT INTO puller._node_hours AS h (hour, node_id, runs, failures, duration_ms, items)
         SELECT to_timestamp(start_ms / 3600000 * 3600), node_id, p_sign * count(*),
                p_sign * count(*) FILTER (WHERE run.status IN ('error', 'crashed')),
-               p_sign * sum(run.duration_ms), p_sign * sum(items)
+               p_sign * sum(run.duration_ms), p_sign * sum(coalesce(items, 1))
         FROM puller._node_runs,
              unnest(node_ids, starts_ms, durations_ms, item_counts, statuses)
              WITH ORDINALITY run (node_id, start_ms, duration_ms, items, status, place)

@@ -1,7 +1,8 @@
 CREATE OR REPLACE VIEW puller.node_runs AS
 SELECT e.source, e.execution_id, e.workflow_id, n.name AS node, nullif(n.type, '') AS node_type,
-       run.number AS run, run.status, timestamptz 'epoch' + start_ms * interval '1 ms' AS started_at,
-       run.duration_ms * interval '1 ms' AS duration, items,
+       coalesce(run.number, 0) AS run, coalesce(run.status, 'success') AS status,
+       timestamptz 'epoch' + start_ms * interval '1 ms' AS started_at,
+       run.duration_ms * interval '1 ms' AS duration, coalesce(items, 1) AS items,
        (SELECT name FROM puller._workflows w
         WHERE (w.source, w.workflow_id) = (e.source, e.workflow_id)) AS workflow_name,
        e.id

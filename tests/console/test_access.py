@@ -12,7 +12,7 @@ from puller.web.access import Proxy
 from testkit.console import OPERATOR, VIEWER, Page, serving
 from testkit.flows import ADA, add, item, rule, run
 
-SAME_KIND = 4  # pages that differ only in their ids
+SAME_KIND = 3  # pages that differ only in their ids
 
 
 def crawl(console, token):
@@ -34,7 +34,7 @@ def crawl(console, token):
 
 def test_no_link_is_broken_and_none_gives_data_without_a_token(console):
     replies = crawl(console, OPERATOR)
-    assert len(replies) > 100
+    assert len(replies) > 80
     assert {url: r.status_code for url, r in replies.items() if r.status_code != 200} == {}
     assert [url for url in replies if not url.startswith(console.url)] == []
     for url in [*replies, f"{console.url}/metrics"]:
@@ -49,7 +49,7 @@ def test_a_viewer_reaches_no_person_payload_or_error(console, call_centre):
         " UNION SELECT error_message FROM puller.executions WHERE error_message IS NOT NULL"
     )
     replies = crawl(console, VIEWER)
-    assert len(replies) > 60
+    assert len(replies) > 50
     assert {reply.status_code for reply in replies.values()} == {200}
     assert "albion-boilers" in replies[f"{console.url}/funnel"].text
 

@@ -51,7 +51,7 @@ def test_pages_and_the_download_hold_each_execution_once(store, n8n, own_console
     while url:
         links = own_console.page(url).links
         seen += [link for link in links if "/executions/" in link]
-        url = next((link for link in links if "_after=" in link), None)
+        url = next((link for link in links if "_after=" in link and link != url), None)
     assert len(seen) == len(set(seen)) == 121
 
 

@@ -279,7 +279,6 @@ class Schedule:
             patch.object(client, "PAGE_ROWS", 4),
             patch.object(discover, "PAGES_PER_TICK", self.random.choice([2, 200])),
             patch.object(Backfill, "_ahead", lambda _, *work: map(*work)),  # threads have no seed
-            patch.object(Backfill, "_deriving_meanwhile", lambda _: nullcontext()),
             patch.object(self.store, "select", select_and_maybe_die),
         ):
             for each in (RuleDeriver, NoticeFailures, IndexTerms):

@@ -23,6 +23,9 @@ try:
 except ImportError:
     HAS_MSGSPEC = False
 
+# JSON has no cycles, and looking for them after every 700 new objects would double our time.
+gc.set_threshold(100_000)
+
 SUSPECT = re.compile(r"\\u(?:0000|[dD][89a-fA-F])")
 # Escapes that stay are matched too, so that the six ordinary characters \u0000 are left alone.
 ESCAPE = re.compile(
@@ -40,8 +43,6 @@ def parse(body: bytes | bytearray, limit: int) -> Any:
     most = max(limit, 2**24) // each
     if len(body) > most and body.count(b"{") + body.count(b"[") > most:
         raise TooLarge(f"the answer has more than {most:,} objects and arrays")
-    # A parse makes no cycles, and looking for them among its objects would double its time.
-    gc.disable()
     try:
         if HAS_MSGSPEC and b"\\u0000" not in body:
             with suppress(
@@ -51,8 +52,6 @@ def parse(body: bytes | bytearray, limit: int) -> Any:
         return _parse_and_mend(body.decode(errors="replace"))
     except RecursionError:
         raise TooDeep("the answer nests too deeply") from None
-    finally:
-        gc.enable()
 
 
 def _parse_and_mend(text: str) -> Any:
@@ -68,11 +67,7 @@ def _parse_and_mend(text: str) -> Any:
 
 def load(text: str) -> Any:
     """For JSON that has been through `parse` before."""
-    gc.disable()
-    try:
-        return msgspec.json.decode(text) if HAS_MSGSPEC else json.loads(text)
-    finally:
-        gc.enable()
+    return msgspec.json.decode(text) if HAS_MSGSPEC else json.loads(text)
 
 
 def dump(tree: Any) -> str:

@@ -32,6 +32,7 @@ NOBODYS_WORDS = NOBODYS_MAILBOXES | {"no", "na", "x", "xx", "xxx"}
 
 # Twilio spells ANONYMOUS, RESTRICTED, BLOCKED, UNKNOWN and UNAVAILABLE on the keypad.
 WITHHELD_CALLERS = {"266696687", "7378742833", "2562533", "8656696", "86282452253"}
+NOT_A_DIGIT = re.compile(r"[^0-9]+")
 # Country codes are prefix-free: 1 and 7, these of two digits, and all others of three.
 SHORT_CODE = re.compile(r"[17]|2[07]|3[0-469]|4[013-9]|5[1-8]|6[0-6]|8[1246]|9[0-58]")
 CODES_THAT_KEEP_ZERO = {"39", "225", "226", "229", "241", "242", "250", "378"}
@@ -177,7 +178,7 @@ def first_number(given: str) -> str | None:
 def written_number(run: str) -> str:
     """The digits of one number, after a plus if it is written with its country code."""
     digits = digits_of(run)
-    if run.lstrip("( ").startswith("+") or re.match(r"00[1-9]", digits):
+    if run.lstrip("( ").startswith("+") or (digits.startswith("00") and digits[2:3] > "0"):
         digits = digits.lstrip("0")
         code, rest = split_country_code(digits)
         return f"+{code}{rest if code in CODES_THAT_KEEP_ZERO else rest.removeprefix('0')}"
@@ -214,7 +215,7 @@ def is_international(digits: str, countries: Iterable[Country] = ()) -> bool:
 
 
 def digits_of(given: str) -> str:
-    return re.sub(r"[^0-9]", "", given)
+    return NOT_A_DIGIT.sub("", given)
 
 
 def _with_country_code(digits: str, country: Country) -> str:

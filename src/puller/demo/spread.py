@@ -5,21 +5,20 @@ from typing import Any
 
 from ..core.json_tree import dig
 
-SPAN = timedelta(days=6)
 TIMES = ("createdAt", "startedAt", "stoppedAt", "waitTill")
 
 Execution = dict[str, Any]
 
 
-def spread(executions: dict[int, Execution]) -> None:
+def spread(executions: dict[int, Execution], span: timedelta = timedelta(days=6)) -> None:
     """Each keeps its duration, and stays with the execution that called it."""
     starts = {id: datetime.fromisoformat(e["startedAt"]) for id, e in executions.items()}
     first, last = min(starts.values()), max(starts.values())
-    begin = datetime.now(UTC) - SPAN - timedelta(minutes=15)
+    begin = datetime.now(UTC) - span - timedelta(minutes=15)
     shifts: dict[int, timedelta] = {}
     for id, execution in sorted(executions.items()):
         parent = int(dig(execution, "data", "parentExecution", "executionId") or 0)
-        own = begin + SPAN * ((starts[id] - first) / (last - first)) - starts[id]
+        own = begin + span * ((starts[id] - first) / (last - first)) - starts[id]
         is_called = parent in shifts and not execution["retryOf"]
         shifts[id] = shifts[parent] if is_called else timedelta(seconds=own.total_seconds() // 1)
 

@@ -4,10 +4,8 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing
 from dataclasses import dataclass, replace
-
-import psycopg
 
 from ..core.database import Steps
 from ..core.derive.runner import Runner
@@ -25,7 +23,6 @@ from .suggest import nearest
 PAYLOAD_LIMIT = 128 * 2**20
 REQUEST_TIMEOUT = 120
 SMALLEST_PAGE = 50  # smaller answers are reported together with the next
-DERIVE_PAUSE = 1.0  # seconds between two looks at the archive, so that batches are full
 DOWNLOADS = 2  # more gain nothing, as n8n builds one page at a time
 
 
@@ -56,13 +53,11 @@ class Backfill:
         self._unrecorded: deque[Page] = deque()
         self._reported = (0, 0)
         self._done = 0.0
-        self._written_meanwhile = 0
         self._stopping = threading.Event()
 
     def run(self) -> None:
         """What was archived is derived, also if n8n failed midway."""
-        with self._deriving_meanwhile():
-            self.archive()
+        self.archive()
         self.derive()
         if self.pull.stats.error:
             raise PullerError(self.pull.stats.error)
@@ -79,32 +74,11 @@ class Backfill:
         self.db.drive(apply_dismissals(self.db))
         runner = Runner(self.db)
         self.db.drive(runner.run())
-        written = runner.registry.log.written[self.pull.source] + self._written_meanwhile
-        if written:
+        if written := runner.registry.log.written[self.pull.source]:
             pulls.add_events_written(self.db, self.pull.stats.id, count=written)
             self.pull.stats.written += written
         self._done = 1
         self._end_page()
-
-    @contextmanager
-    def _deriving_meanwhile(self) -> Iterator[None]:
-        """On a second connection, while this one waits for n8n. What it leaves, `derive` does."""
-        stop = threading.Event()
-
-        def derive_until_stopped() -> None:
-            with suppress(psycopg.Error), Psycopg(self.db.dsn) as db:
-                runner = Runner(db, patience=0)
-                while not stop.wait(DERIVE_PAUSE):
-                    db.drive(runner.run())
-                    self._written_meanwhile = runner.registry.log.written[self.pull.source]
-
-        thread = threading.Thread(target=derive_until_stopped, daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            stop.set()
-        thread.join()
 
     def _work(self) -> Steps[None]:
         pull, discovery, budget = self.pull, self.discovery, self.pull.config.probe_budget

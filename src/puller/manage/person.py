@@ -14,7 +14,7 @@ from ..core.keys import Identifier
 from ..core.privacy.current import key_fields_of
 from ..core.privacy.mentions import is_distinctive, phone_term
 from ..core.privacy.ownership import OWN_NAME, Field, KeyFields, answer_in, question_key
-from ..core.privacy.terms import TermFinder, index_terms, spellings
+from ..core.privacy.terms import find_terms, index_terms, spellings
 from ..core.privacy.tombstones import Tombstones, companion_term
 from ..core.store import archive, privacy
 from ..core.store.archive import Archived
@@ -139,9 +139,8 @@ class PersonFinder:
     def _international_spelling(self, national: str) -> set[str]:
         """If the archive has this national number with one country code only."""
         found = set()
-        finder = TermFinder()
         for batch, some in self.executions(Person(None, terms={f"w:{national}"})):
-            for term in finder.find([batch.payload(execution) for execution in some]):
+            for term in find_terms([batch.payload(execution) for execution in some]):
                 if term[0] == "+" and keys.split_country_code(term[1:])[1].lstrip("0") == national:
                     found.add(term)
         return {

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..core.json_tree import embedded_json, walk
-from ..core.privacy.terms import TermFinder, is_file
+from ..core.privacy.terms import find_terms, is_file
 from ..hosts.psycopg import Psycopg
 
 WITHHELD = "[withheld: it concerns somebody else]"
@@ -21,12 +21,11 @@ class OwnData:
         self._shared_leads = set(
             db.column("SELECT puller.lead_key(unnest(%s::text[]))", list(shared))
         )
-        self._finder = TermFinder()
         self._leads: dict[str, str | None] = {}  # by term
 
     def look_up(self, tree: Any) -> None:
         """Learn whose the emails, phones and ids in a tree are. Call it before the others."""
-        terms = [t for t in self._finder.find(tree) if t not in self._leads and t[0] not in "wf"]
+        terms = [t for t in find_terms(tree) if t not in self._leads and t[0] not in "wf"]
         rows = self._db.column(
             "SELECT (SELECT puller.lead_key(each) FROM unnest(ARRAY[typed, '0' || typed]) each"
             "        WHERE puller.lead_key(each) IS NOT NULL LIMIT 1)"
@@ -37,7 +36,7 @@ class OwnData:
 
     def without_others(self, value: Any) -> Any:
         """Of a value that is the lead's. Only what concerns other leads goes."""
-        if not any(map(self._is_other_leads, self._finder.find(value))):
+        if not any(map(self._is_other_leads, find_terms(value))):
             return value
         if _is_leaf(value):
             tree = embedded_json(value) if type(value) is str else None
@@ -47,17 +46,17 @@ class OwnData:
         return {
             name: self._within(each)
             for name, each in value.items()
-            if not any(map(self._is_other_leads, self._finder.find(name)))
+            if not any(map(self._is_other_leads, find_terms(name)))
         }
 
     def only_own(self, value: Any) -> Any:
         """Of a value that may be anybody's: the records and values that name the lead."""
-        if not any(map(self._is_own, self._finder.find(value))):
+        if not any(map(self._is_own, find_terms(value))):
             return NOTHING
         if _is_leaf(value):
             if type(value) is str and (tree := embedded_json(value)) is not None:
                 return self.only_own(tree)
-            return WITHHELD if any(map(self._is_anothers, self._finder.find(value))) else value
+            return WITHHELD if any(map(self._is_anothers, find_terms(value))) else value
         if type(value) is list:
             return [own for each in value if (own := self.only_own(each)) is not NOTHING]
         if any(map(self._is_own, terms := self._own_terms(value))) and not any(
@@ -66,10 +65,10 @@ class OwnData:
             return self.without_others(value)
         parts = {
             name: self.without_others(each)
-            if any(map(self._is_own, self._finder.find(name)))
+            if any(map(self._is_own, find_terms(name)))
             else self.only_own(each)
             for name, each in value.items()
-            if not any(map(self._is_anothers, self._finder.find(name)))
+            if not any(map(self._is_anothers, find_terms(name)))
         }
         return {name: part for name, part in parts.items() if part is not NOTHING}
 
@@ -88,7 +87,7 @@ class OwnData:
 
     def _own_terms(self, record: Any) -> set[str]:
         values = record.values() if type(record) is dict else record
-        return self._finder.find([value for value in values if _is_leaf(value)])
+        return find_terms([value for value in values if _is_leaf(value)])
 
     def _is_own(self, term: str) -> bool:
         return self._leads.get(term) == self._lead_key

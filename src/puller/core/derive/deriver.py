@@ -10,7 +10,7 @@ from ..n8n.lineage import Lineage
 from ..store import archive
 from ..store.archive import Archived
 
-BATCH_BYTES = 2_000_000
+BATCH_BYTES = 3_000_000
 
 
 class Batch:

@@ -63,12 +63,16 @@ def _as_row(execution: Archived, runs: list[NodeRun], keys: list[NodeKey]) -> Ro
     return {
         "archive_id": execution.id,
         "node_ids": keys,
-        "numbers": [run.number for run in runs],
+        "numbers": _unless_all([run.number for run in runs], 0),
         "starts_ms": [run.started_ms for run in runs],
         "durations_ms": [run.duration_ms for run in runs],
-        "item_counts": [run.items for run in runs],
-        "statuses": [run.status for run in runs],
+        "item_counts": _unless_all([run.items for run in runs], 1),
+        "statuses": _unless_all([run.status for run in runs], "success"),
     }
+
+
+def _unless_all(values: list[Any], usual: object) -> list[Any] | None:
+    return None if values.count(usual) == len(values) else values
 
 
 def _ai_calls(batch: Batch, execution: Archived, runs: list[NodeRun], nodes: Nodes) -> list[Row]:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..database import Row
-from ..privacy.terms import TermFinder
+from ..json_tree import dig
+from ..privacy.terms import find_terms
 from ..store import archive, derived
 from ..store.archive import Archived
 from .deriver import Batch, Deriver
@@ -14,9 +15,6 @@ from .deriver import Batch, Deriver
 class IndexTerms(Deriver):
     name = "search"
     version = "1"
-
-    def __init__(self) -> None:
-        self._finder = TermFinder()
 
     def derive(self, batch: Batch, executions: Sequence[Archived]) -> list[Row]:
         # Of an execution without its payload, the error and the events are all that is left.
@@ -28,8 +26,10 @@ class IndexTerms(Deriver):
                 events[event.archive_id] += [event.key, event.seen_behind, event.logged_key]
         lines = []
         for execution in executions:
-            held = [batch.payload(execution), execution.error_node, execution.error_message]
-            lines.append(" ".join(sorted(self._finder.find([*held, events[execution.id]]))))
+            payload = batch.payload(execution)
+            held = [dig(payload, "data"), dig(payload, "customData")]
+            held += [execution.error_node, execution.error_message]
+            lines.append(" ".join(sorted(find_terms([*held, events[execution.id]]))))
         ids = [execution.id for execution in executions]
         derived.write_search_terms(batch.db, ids=ids, terms="\n".join(lines))
         return []

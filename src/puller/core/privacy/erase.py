@@ -22,7 +22,7 @@ from .blanks import blank_item, is_blank
 from .ownership import NO_FIELD, KeyFields
 from .recognise import Owner, Recogniser, addresses_in
 from .relatives import Relatives
-from .terms import TermFinder, erasable_terms
+from .terms import erasable_terms, find_terms
 from .tombstones import Tombstones
 
 __all__ = ["Eraser", "ReadByRules", "Result", "Zone"]
@@ -56,7 +56,6 @@ class Eraser:
         self.tombstones = tombstones
         self.key_fields = key_fields
         self.is_identifier = is_identifier
-        self._terms = TermFinder()
         self._harmless: set[str] = set()
 
     def erase_payload(
@@ -119,7 +118,7 @@ class Eraser:
         """Most payloads mention nobody who was erased. This spares them the walk."""
         if len(self._harmless) > 100_000:
             self._harmless.clear()
-        for term in self._terms.find(tree) - self._harmless:
+        for term in find_terms(tree) - self._harmless:
             if any(self.tombstones.all_of(reading) for reading in erasable_terms(term)):
                 return True
             self._harmless.add(term)

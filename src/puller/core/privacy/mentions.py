@@ -20,13 +20,16 @@ from urllib.parse import unquote
 from .. import keys
 
 EMAIL = re.compile(rf"(?<!{keys.LOCAL_PART}){keys.LOCAL_PART}++@[\w-]++(?:\.[\w-]+)*")
+# Most addresses, which can be read in only one way.
+PLAIN_EMAIL = re.compile(r"[A-Za-z0-9][A-Za-z0-9.+]{0,63}@[A-Za-z0-9]+\.[A-Za-z]+")
 FILE_ENDING = re.compile(
     r"\.(pdf|json|csv|txt|html?|xml|docx?|xlsx?|png|jpe?g|gif|vcf|eml|zip|mp3|wav)$"
 )
 NUMBER = re.compile(
-    r"(?:\+ ?|(?<![^\W_]))\(?\+?\d(?:[ ().\u00a0\u2010-\u2015-]{0,3}\d){6,}+(?![^\W_xe])"
+    r"(?=[+(\d])(?:\+ ?|(?<![^\W_]))\(?\+?\d(?:[ ().\u00a0\u2010-\u2015-]{0,3}\d){6,}+(?![^\W_xe])"
 )
 LETTERS_ID = r"(?=(?:[a-z_]*+[A-Z]){4})(?=[A-Z_]*+[a-z])[A-Za-z_]{14,40}+(?![\w-])"
+FOUR_CAPITALS = re.compile(r"[A-Z](?:[a-z_]*+[A-Z]){3}")  # a quick test for LETTERS_ID
 TOKEN = re.compile(
     rf"(?<![\w-])(?=[\w-]{{5}})(?=[\w-]{{0,200}}?\d|{LETTERS_ID})[\w-]{{5,200}}+(?![\w-])", re.ASCII
 )
@@ -34,6 +37,7 @@ UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 TIME = r"(?<![\w-])\d{4}-[01]\d-[0-3]\d(?:[T ]\d\d:\d\d[\d:.]*(?:Z|[+-]\d\d:?\d\d)?|(?![\w-]))"
 NOT_A_PHONE = re.compile(rf"({UUID})|{TIME}")
 AREA_CODE_AND_SLASH = re.compile(r"((?:(?<![\w/])0|\+\d{1,3} ?(?:\(0\) ?)?)\d{1,4} ?)/(?= ?\d{3})")
+SLASH_IN_NUMBER = re.compile(r"/(?<=[\d ]/) ?\d{3}")
 HAS_DIGIT = re.compile(r"\d")
 ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|[nrt])")
 WORD_WITH_PLUS = re.compile(r'(?<![^\s&"<>])[^\s&"<>+]*+\+[^\s&"<>]*+')
@@ -80,19 +84,24 @@ def find_mentions(text: str) -> Iterator[Mention]:
     """In decoded text. One stretch may be read in several ways."""
     if "@" in text:
         for match in EMAIL.finditer(text):
-            yield from _emails(match)
+            if PLAIN_EMAIL.fullmatch(match[0]):
+                yield Mention(*match.span(), "email", f"e:{match[0].lower()}")
+            else:
+                yield from _emails(match)
     if len(text) < 5:
         return
     if not HAS_DIGIT.search(text):
-        for match in TOKEN.finditer(text) if len(text) >= 14 and not text.islower() else ():
+        for match in TOKEN.finditer(text) if FOUR_CAPITALS.search(text) else ():
             yield from _ids(match)
         return
     if "-" in text:
         for match in NOT_A_PHONE.finditer(text):
             if match[1]:
                 yield Mention(*match.span(), "id", f"i:{match[0]}")
+            if len(match[0]) == len(text):
+                return
         text = NOT_A_PHONE.sub(lambda match: ";" * len(match[0]), text)
-    numbers = AREA_CODE_AND_SLASH.sub(r"\1 ", text) if "/" in text else text
+    numbers = AREA_CODE_AND_SLASH.sub(r"\1 ", text) if SLASH_IN_NUMBER.search(text) else text
     for match in NUMBER.finditer(numbers):
         yield from _phones(match)
     for match in TOKEN.finditer(text):
@@ -149,11 +158,10 @@ def _emails(match: re.Match[str]) -> Iterator[Mention]:
 def _phones(match: re.Match[str]) -> Iterator[Mention]:
     """A phone may run together with an id or another phone, with only a space between them."""
     run = match[0]
-    if run.isdecimal():
-        if len(run) <= 17:
-            yield Mention(
-                *match.span(), "phone", phone_term(keys.written_number(run)), Certainty.BARE
-            )
+    if run.removeprefix("+").isdecimal():
+        if len(run.removeprefix("+")) <= 17:
+            certainty = Certainty.BARE if run.isdecimal() else Certainty.SURE
+            yield Mention(*match.span(), "phone", phone_term(keys.written_number(run)), certainty)
         return
     chunks = list(re.finditer(r"\S+", run[:200]))
     counts = [len(keys.digits_of(chunk[0])) for chunk in chunks]

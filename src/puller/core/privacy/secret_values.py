@@ -53,7 +53,7 @@ KEY = re.compile(
     re.ASCII,
 )
 # Finding these first is quicker than trying every format everywhere.
-LONG_WORD = re.compile(r"[\w.:!+/=%-]{20,}", re.ASCII)
+LONG_WORD = re.compile(r"(?<![\w.:!+/=%-])[\w.:!+/=%-]{20,}+", re.ASCII)
 PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----"
     r"((?:[\s\\rn]{1,9}Proc-Type:[\w\s\\,:-]{1,100})?[\w\s\\+/=]{20,})"

@@ -9,6 +9,7 @@ The search index holds two more forms than mentions.py has, so that a search can
 import base64
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from .. import keys
@@ -18,26 +19,12 @@ N8N_TIMES = {"startTime", "executionTime", "timestamp", "establishedAt"}
 REMEMBERED_TEXTS = 20_000
 
 
-class TermFinder:
-    """Most texts repeat from one execution to the next, so it remembers them."""
-
-    def __init__(self) -> None:
-        self._terms_of: dict[str, tuple[str, ...]] = {}
-
-    def find(self, tree: Any) -> set[str]:
-        known = self._terms_of
-        if len(known) > REMEMBERED_TEXTS:
-            known.clear()
-        terms: set[str] = set()
-        for text in texts_of(tree):
-            found = known.get(text)
-            if found is None:
-                found = tuple(_terms_in(text))
-                if len(text) < 2000 and len(known) <= REMEMBERED_TEXTS:
-                    known[text] = found
-            if found:
-                terms.update(found)
-        return terms
+def find_terms(tree: Any) -> set[str]:
+    terms: set[str] = set()
+    for text in texts_of(tree):
+        if found := _remembered_terms_in(text) if len(text) < 2000 else _terms_in(text):
+            terms.update(found)
+    return terms
 
 
 def texts_of(tree: Any) -> set[str]:
@@ -115,7 +102,9 @@ def erasable_terms(indexed: str) -> list[str]:
     return {"f": [f"e:{value}"], "n": [indexed, f"i:{value}"], "w": []}.get(form, [indexed])
 
 
-def _terms_in(text: str) -> set[str]:
+def _terms_in(text: str) -> tuple[str, ...]:
+    if len(text) < 14 and text.isalpha():
+        return ()
     terms = set()
     for mention in find_mentions(decode(text)):
         term = mention.term
@@ -126,4 +115,8 @@ def _terms_in(text: str) -> set[str]:
         elif mention.kind == "id" and mention.certainty is Certainty.BARE:
             term = phone_term(term[2:])
         terms.add(term)
-    return terms
+    return tuple(terms)
+
+
+# Most texts repeat from one execution to the next, and erasure and the index read the same ones.
+_remembered_terms_in = lru_cache(REMEMBERED_TEXTS)(_terms_in)
