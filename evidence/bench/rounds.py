@@ -47,4 +47,5 @@ def seconds(runs: list[Run]) -> list[float]:
 
 def times(runs: list[Run]) -> str:
     own, machine = (median(getattr(run, name) for run in runs) for name in ("own_cpu", "all_cpu"))
-    return f"{Spread(seconds(runs)).written(1)} s; processor {own:.1f} s its own, {machine:.1f} s in all"
+    took = Spread(seconds(runs)).written(1)
+    return f"{took} s; processor {own:.1f} s its own, {machine:.1f} s in all"

@@ -1,12 +1,12 @@
 CREATE OR REPLACE VIEW puller.ai_hours AS
-SELECT hour, source, workflow_id,
-       (SELECT name FROM puller._workflows w
-        WHERE (w.source, w.workflow_id) = (h.source, h.workflow_id)) AS workflow_name,
+SELECT hour, source, workflow_id, w.name AS workflow_name,
        provider, nullif(model, '') AS model, calls, estimated_calls, input_tokens, output_tokens,
        (SELECT (input_tokens * input_price + output_tokens * output_price) * 0.000001
         FROM puller._ai_prices p WHERE p.model_id = m.id AND since <= hour AND above_tokens < long_prompt
         ORDER BY is_own DESC, since DESC, above_tokens DESC LIMIT 1) AS cost
-FROM puller._ai_hours h JOIN puller._ai_models m ON m.id = h.model_id WHERE hour > '-infinity';
+FROM puller._ai_hours h JOIN puller._ai_models m ON m.id = h.model_id
+LEFT JOIN puller._workflows w USING (source, workflow_id)
+WHERE hour > '-infinity';
 
 COMMENT ON VIEW puller.ai_hours IS 'puller.ai_calls, by the hour. Long prompts have rows of their own, as they may cost more.';
 COMMENT ON COLUMN puller.ai_hours.hour IS 'Its beginning.';

@@ -1,9 +1,9 @@
 CREATE OR REPLACE VIEW puller.ai_totals AS
-SELECT source, workflow_id,
-       (SELECT name FROM puller._workflows w
-        WHERE (w.source, w.workflow_id) = (h.source, h.workflow_id)) AS workflow_name,
+SELECT source, workflow_id, w.name AS workflow_name,
        provider, nullif(model, '') AS model, calls, estimated_calls, input_tokens, output_tokens
-FROM puller._ai_hours h JOIN puller._ai_models m ON m.id = h.model_id WHERE hour = '-infinity';
+FROM puller._ai_hours h JOIN puller._ai_models m ON m.id = h.model_id
+LEFT JOIN puller._workflows w USING (source, workflow_id)
+WHERE hour = '-infinity';
 
 COMMENT ON VIEW puller.ai_totals IS 'puller.ai_calls of all time. For their cost, add up puller.ai_hours.';
 COMMENT ON COLUMN puller.ai_totals.source IS 'The n8n instance.';

@@ -1,10 +1,9 @@
 CREATE OR REPLACE VIEW puller.node_hours AS
-SELECT hour, source, workflow_id,
-       (SELECT name FROM puller._workflows w
-        WHERE (w.source, w.workflow_id) = (n.source, n.workflow_id)) AS workflow_name,
-       name AS node, nullif(type, '') AS node_type, runs, failures,
+SELECT hour, source, workflow_id, w.name AS workflow_name,
+       n.name AS node, nullif(type, '') AS node_type, runs, failures,
        duration_ms * interval '1 ms' AS total_duration, items
-FROM puller._node_hours JOIN puller._nodes n ON n.id = node_id;
+FROM puller._node_hours JOIN puller._nodes n ON n.id = node_id
+LEFT JOIN puller._workflows w USING (source, workflow_id);
 
 COMMENT ON VIEW puller.node_hours IS 'puller.node_runs, by the hour in which they started.';
 COMMENT ON COLUMN puller.node_hours.hour IS 'Its beginning.';

@@ -1,9 +1,9 @@
 CREATE OR REPLACE VIEW puller.workflow_totals AS
-SELECT source, workflow_id,
-       (SELECT name FROM puller._workflows w
-        WHERE (w.source, w.workflow_id) = (h.source, h.workflow_id)) AS workflow_name,
+SELECT source, workflow_id, w.name AS workflow_name,
        status, executions, duration_ms * interval '1 ms' AS total_duration
-FROM puller._workflow_hours h WHERE hour = '-infinity';
+FROM puller._workflow_hours h
+LEFT JOIN puller._workflows w USING (source, workflow_id)
+WHERE hour = '-infinity';
 
 COMMENT ON VIEW puller.workflow_totals IS 'Ended executions of all time.';
 COMMENT ON COLUMN puller.workflow_totals.source IS 'The n8n instance.';
