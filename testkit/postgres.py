@@ -69,7 +69,7 @@ class Postgres(testing.postgresql.Postgresql):
 
     def create_database(self, template="template1", owner="postgres"):
         name = f"test_{next(self.numbers)}"
-        self.execute(f"CREATE DATABASE {name} TEMPLATE {template} OWNER {owner}")
+        self.execute(f"CREATE DATABASE {name} TEMPLATE {template} OWNER {owner} STRATEGY file_copy")
         return self.dsn(name, owner)
 
     def dump(self, dsn, *options):

@@ -39,7 +39,8 @@ BY_SOURCE = ("_sources", "_queue", "_holes", "_pulls")
 
 
 class Store(Psycopg):
-    """`host` says who runs the core: "plpy", through CALL, or "psycopg", from this process."""
+    """`host` says who runs the core: "plpy", through CALL; or this process, as "psycopg" on an
+    external store, or as "command" on an in-database one."""
 
     def __init__(self, dsn, host="plpy"):
         super().__init__(dsn)

@@ -47,8 +47,8 @@ def new_store(postgres):
     with ExitStack() as cleanup:
 
         def make(host="plpy"):
-            owner = "postgres" if host == "plpy" else "ordinary"
-            store = Store(postgres.create_database(f"with_{host}", owner), host)
+            template, owner = ("psycopg", "ordinary") if host == "psycopg" else ("plpy", "postgres")
+            store = Store(postgres.create_database(f"with_{template}", owner), host)
             cleanup.callback(postgres.execute, f"DROP DATABASE {store.conn.info.dbname} (FORCE)")
             return cleanup.enter_context(store)
 
@@ -62,9 +62,14 @@ def version():
 
 
 @pytest.fixture
-def host():
-    """Parametrise it, or override it in a module, to run on both hosts."""
-    return "plpy"
+def host(request):
+    """Parametrise it, or override it in a module, to run on another. See `Store`.
+
+    Postgres takes half a second to load the core for each connection. So tests of what the core
+    computes spare that, and the recordings, which are pulled inside Postgres, stand in for them.
+    """
+    computes = ("answers", "console", "leads", "privacy", "sheet")
+    return "command" if request.path.parent.name in computes else "plpy"
 
 
 @pytest.fixture

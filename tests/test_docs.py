@@ -7,6 +7,7 @@ import click
 import pytest
 
 from puller.cli import main
+from puller.web.metrics import read_metrics
 from testkit.store import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -23,7 +24,13 @@ def test_the_readmes_rule_and_the_manuals_queries_give_rows(store, recording, tm
     store.ok("rules", "apply", tmp_path / "rules.toml")
     [lead] = re.findall(r"puller lead (\S+)", (ROOT / "README.md").read_text())
     assert "received" in store.ok("lead", lead)
-    for page in ("README.md", "docs/alarms.md", "docs/limits.md", "docs/reference.md"):
+    for page in (
+        "README.md",
+        "docs/alarms.md",
+        "docs/limits.md",
+        "docs/reference.md",
+        "docs/executions.md",
+    ):
         for query in re.findall(r"SELECT.*?;", "".join(blocks(page, "sql")), re.S):
             assert store.rows(query), query
 
@@ -51,5 +58,17 @@ def test_commands_and_links_exist(page):
             command = command.commands[words.pop(0)]
         options = {option for parameter in command.params for option in parameter.opts}
         assert {word for word in words if word.startswith("--")} <= options, line
-    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
-        assert (page.parent / target).exists(), target
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        headings = re.findall(r"^#+ (.*)", path.read_text(), re.M) if anchor else [""]
+        assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_manual_has_every_alarm_and_metric(call_centre):
+    alarms = (ROOT / "docs/alarms.md").read_text()
+    kinds = call_centre.column("SELECT kind FROM puller._alarm_kinds")
+    assert [kind for kind in kinds if f"`{kind}`" not in alarms] == []
+    metrics = re.findall(r"# TYPE (\w+)", read_metrics(call_centre).decode())
+    documented = re.findall(r"`(puller_\w+)`", (ROOT / "docs/console.md").read_text())
+    assert set(metrics) == set(documented) - {"puller_reader", "puller_operator"}

@@ -11,7 +11,7 @@ CREATE VIEW puller._setting_list (name, kind, default_value, meaning) AS VALUES
     ('sweep_every', 'duration', '1 hour', 'How often a tick lists all that n8n holds.'),
     ('request_timeout', 'duration', '30 seconds', 'The deadline of one request to n8n.'),
     ('derive_timeout', 'duration', '10 seconds',
-        'How long a rule or another deriver may work on 2 MB of executions.'),
+        'How long a rule or another deriver may work on 3 MB of executions.'),
     ('payload_limit', 'size', '16 MB', 'The largest execution that a tick stores whole.'),
     ('keep_payloads', 'duration or forever', 'forever',
         'The age at which payloads are dropped. Events stay.'),

@@ -7,9 +7,10 @@ from decimal import Decimal
 
 from puller.core import keys
 from testkit.flows import leads
-from testkit.store import ROOT
+from testkit.store import CALL_CENTRE_RULES, ROOT
 
-from . import call_centre
+from .call_centre import EXPECTED
+from .call_centre import LEADS as CALL_CENTRE_LEADS
 from .network import LEADS
 
 QUERIES = dict(
@@ -27,6 +28,59 @@ def reached(*events):
 
 def by_source(keys):
     return Counter(LEADS[key]["fields"]["source"] for key in keys)
+
+
+def on_the_day(heading):
+    return QUERIES[heading].replace("now()", "timestamptz '2027-01-01Z'")
+
+
+def test_the_slowest_nodes_are_those_of_the_runs(call_centre):
+    slowest = call_centre.rows(on_the_day("The slowest nodes"))
+    assert [(row["workflow_name"], row["node"], row["mean"]) for row in slowest[:3]] == [
+        tuple(row.values())
+        for row in call_centre.rows(
+            "SELECT workflow_name, node, avg(duration) FROM puller.node_runs"
+            " GROUP BY 1, 2 ORDER BY 3 DESC LIMIT 3"
+        )
+    ]
+
+
+def test_ai_cost_by_workflow_and_by_lead_cover_the_same_calls(call_centre):
+    by_workflow, by_lead = (
+        call_centre.rows(on_the_day(f"AI cost by {x}")) for x in ("workflow", "lead")
+    )
+    calls = EXPECTED["ai"]["calls"]
+    assert {r["workflow_name"]: r["calls"] for r in by_workflow} == Counter(
+        c["workflow"] for c in calls
+    )
+    assert {r["lead_key"]: r["calls"] for r in by_lead} == Counter(c["lead"] for c in calls)
+    assert sum(row["cost"] for row in by_workflow) == sum(row["cost"] for row in by_lead) > 0
+
+
+def test_accept_and_return_rates_are_the_buyers(call_centre, network):
+    query = QUERIES["Accept and return rates by buyer and source"]
+    rows = {row["buyer"]: row for row in call_centre.rows(query)}
+    assert {buyer: row["returned"] for buyer, row in rows.items()} == {
+        each["buyer"]: each["returned"] for each in EXPECTED["revenue_by_buyer"] if each["buyer"]
+    }
+    events = EXPECTED["totals"]["events_by_type"]
+    assert sum(row["accepted"] for row in rows.values()) == events["routed"]
+    assert sum(row["offered"] for row in rows.values()) == events["routed"] + events["declined"]
+    assert {row["source"] for row in network.rows(query)} == set(by_source(LEADS))
+    assert call_centre.rows(query.replace("2026-12-01", "2026-12-31 23:00")) == []
+
+
+def test_show_prints_what_the_manual_shows(call_centre):
+    [session] = re.findall(r"```console\n(.*?)```", (ROOT / "docs/executions.md").read_text(), re.S)
+    command, _, output = session.partition("\n")
+    shown = re.sub(r"http://[^/]+", "https://n8n.example.com", call_centre.ok(*command.split()[2:]))
+    assert re.sub(r"\$0\.\d+", "", shown) == re.sub(r"\$0\.\d+", "", output)  # prices change
+
+
+def test_the_manuals_alarms_apply(own_call_centre, rules_file):
+    [alarms] = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/alarms.md").read_text(), re.S)
+    rules = CALL_CENTRE_RULES.read_text().partition("[[alarm]]")[0]
+    assert "Valid lead not routed" in own_call_centre.ok("rules", "try", rules_file(rules + alarms))
 
 
 def test_new_leads_are_counted_by_source_and_day(network):
@@ -90,7 +144,7 @@ def test_postbacks_with_only_an_id_reach_their_leads(own_call_centre, rules_file
     [file] = re.findall(r"```toml\n(.*?)```", LEADS_PAGE, re.S)
     own_call_centre.ok("rules", "apply", rules_file(file))
     sold = {key for key, status in leads(own_call_centre).items() if status == "sold"}
-    assert sold == {key for key, lead in call_centre.LEADS.items() if "sold" in lead["events"]}
+    assert sold == {key for key, lead in CALL_CENTRE_LEADS.items() if "sold" in lead["events"]}
 
 
 def test_the_table_of_keys_is_right():

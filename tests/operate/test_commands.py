@@ -24,15 +24,19 @@ def commands(group=main, path=()):
 
 
 def database_commands(tmp_path):
-    """Each command that uses the database, with just enough arguments."""
+    """Each command that uses the database, with just enough arguments.
+
+    `run` and `serve` outlive a database's faults, and `restore` first reads its file.
+    """
     for path, command in commands():
         names = [parameter.name for parameter in command.params]
-        if "dsn" in names and path != ("run",):
+        if "dsn" in names and path[0] not in ("run", "serve", "restore"):
             words = list(path)
             for parameter in command.params:
                 if parameter.required:
-                    value = {"file": NETWORK_RULES, "out": tmp_path / "out"}.get(
-                        parameter.name, "x"
+                    out = tmp_path / "out"
+                    value = {"file": NETWORK_RULES, "out": out, "path": out}.get(
+                        parameter.name, "1"
                     )
                     words += [*parameter.opts[: isinstance(parameter, click.Option)], str(value)]
             yield words
@@ -60,7 +64,8 @@ def test_a_database_without_the_puller_says_so(postgres, tmp_path):
     dsn = postgres.create_database()
     for words in database_commands(tmp_path):
         if words != ["install"]:
-            assert "is not installed" in invoke(*words, "--dsn", dsn).output, words
+            output = invoke(*words, "--dsn", dsn).output
+            assert "is not installed" in output or "holds no store" in output, words
 
 
 def test_a_mistyped_dsn_is_not_echoed():

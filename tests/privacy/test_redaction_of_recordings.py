@@ -7,6 +7,7 @@ from importlib.resources import files
 
 import pytest
 
+from puller.core.json_tree import parse
 from puller.core.privacy.redact import REDACTED, Redactor
 
 
@@ -45,7 +46,9 @@ def test_only_the_canary_and_the_resume_tokens_go(recording, canary, names):
 
     for workflow in json.loads(read(recording, "workflows.json.gz")):
         clean(workflow, set())
-    executions = [json.loads(line) for line in read(recording, "executions.jsonl.gz").splitlines()]
+    executions = [
+        parse(line, 2**24) for line in read(recording, "executions.jsonl.gz").splitlines()
+    ]
     for execution in executions:
         found = set()
         clean(execution.pop("workflowData"), found)

@@ -9,6 +9,12 @@ from testkit.stage import json_answer
 both_versions = pytest.mark.parametrize("version", [1, 2])
 
 
+@pytest.fixture
+def host():
+    """The simulation covers the same ground on the other host."""
+    return "plpy"
+
+
 def by_id(n8n):
     return [int(t.split("/")[-1].split("?")[0]) for t in n8n.requests if "/executions/" in t]
 

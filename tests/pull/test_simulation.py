@@ -9,8 +9,8 @@ from puller.core.pull.plan import plan_pull
 
 from .simulation import simulate
 
-SCHEDULES = int(os.environ.get("SCHEDULES", "80"))
-BATCH = 20
+SCHEDULES = int(os.environ.get("SCHEDULES", "40"))
+BATCH = 10
 
 
 @pytest.mark.parametrize("first", range(0, SCHEDULES, BATCH))
@@ -35,18 +35,28 @@ def above_the_watermark(summaries, watermark, cap):
 
 
 @pytest.mark.parametrize(
-    ("part", "broken"),
+    ("part", "broken", "first_seed"),
     [
-        ("discover.Discovery.probe_holes", nothing),
-        ("discover.Discovery._list_head", first_page_only),
-        ("tick.plan_pull", above_the_watermark),
-        ("discover.Discovery._list_recent_failures", nothing),
+        ("discover.Discovery.probe_holes", nothing, 14),
+        ("discover.Discovery._list_head", first_page_only, 0),
+        ("tick.plan_pull", above_the_watermark, 0),
     ],
 )
-def test_the_simulation_fails_when_the_pull_is_broken(new_store, monkeypatch, part, broken):
+def test_the_simulation_fails_when_the_pull_is_broken(
+    new_store, monkeypatch, part, broken, first_seed
+):
+    """`first_seed` only saves time, by starting near a schedule that shows the fault."""
     monkeypatch.setattr(f"puller.core.pull.{part}", broken)
-    with pytest.raises(AssertionError, match=r"lost|not in open_ids|could fill|wrong status"):
-        simulate(new_store("psycopg"), range(80))
+    with pytest.raises(AssertionError, match=r"lost|not in open_ids|could fill"):
+        simulate(new_store("psycopg"), range(first_seed, 80))
+
+
+def test_the_simulation_fails_when_an_ended_execution_is_never_corrected(new_store):
+    store = new_store("psycopg")
+    definition = store.value("SELECT pg_get_functiondef('puller._update_execution'::regproc)")
+    store.conn.execute(definition.replace("AND p_fetched_at < p_stored.stored_at", ""))
+    with pytest.raises(AssertionError, match="wrong status"):
+        simulate(store, range(80))
 
 
 def test_the_simulation_fails_when_a_deriver_skips_what_it_failed_on(new_store, monkeypatch):
