@@ -76,6 +76,9 @@ class Postgres(testing.postgresql.Postgresql):
         command = [self.programs / "pg_dump", *options, dsn]
         return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
+    def data(self, dsn):
+        return self.dump(dsn, "--data-only")
+
     def schema(self, dsn):
         """The puller's objects, without grants, whose roles differ by database."""
         dump = self.dump(dsn, "--schema-only", "--schema=puller", "--no-privileges")

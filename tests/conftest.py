@@ -68,7 +68,7 @@ def host(request):
     Postgres takes half a second to load the core for each connection. So tests of what the core
     computes spare that, and the recordings, which are pulled inside Postgres, stand in for them.
     """
-    computes = ("answers", "console", "leads", "privacy", "sheet")
+    computes = ("alerts", "answers", "console", "leads", "privacy", "sheet")
     return "command" if request.path.parent.name in computes else "plpy"
 
 

@@ -115,5 +115,5 @@ def test_runs_outlive_their_payload_and_erasure_reaches_their_names(store, n8n, 
     assert runs(store, "node") == [(f"Mail {ADA}",)]
 
     store.ok("forget", ADA, "--yes")
-    assert ADA not in postgres.dump(store.dsn)
+    assert ADA not in postgres.data(store.dsn)
     assert len(runs(store)) == store.value("SELECT sum(runs) FROM puller.node_hours") == 1

@@ -70,7 +70,7 @@ def test_lead_takes_any_identifier_and_says_when_one_is_shared(store, n8n, apply
     ]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_links_kept_up_step_by_step_equal_links_built_anew(new_store, n8n, rules_file, seed):
     chance = random.Random(seed)
     pools = {

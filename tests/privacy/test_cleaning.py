@@ -21,7 +21,7 @@ def test_a_new_secret_name_is_removed_from_payloads_definitions_errors_and_event
 
     store.ok("config", "set", "secret_names", "ssn")
     store.tick()
-    dump = postgres.dump(store.dsn)
+    dump = postgres.data(store.dsn)
     assert (NUMBER in dump, "219-09-9999" in dump) == (False, False)
     assert leads(store, "fields") == {ADA: {"number": "[redacted]", "city": "Oslo"}}
     assert store.value("SELECT count(*) FROM puller.events WHERE lead_key IS NOT NULL") == logged

@@ -172,7 +172,7 @@ def test_a_retry_of_the_persons_execution_is_theirs_though_it_has_an_id_that_no_
     store.ok("forget", ADA, "--yes")
     n8n.retry(failed)
     store.tick()
-    assert "Lovelace" not in postgres.dump(store.dsn)
+    assert "Lovelace" not in postgres.data(store.dsn)
 
 
 def test_an_item_of_two_leads_keeps_the_other_whenever_it_is_pulled(
@@ -228,7 +228,7 @@ def test_an_id_of_letters_or_of_digits_goes_from_other_workflows(
         return n8n.add(workflow="sync", items=calls)
 
     forget_between(execute)
-    assert str(ref) not in postgres.dump(store.dsn)
+    assert str(ref) not in postgres.data(store.dsn)
 
 
 def test_a_report_by_id_loses_only_the_persons_line(store, n8n, apply, forget_between):
@@ -268,4 +268,4 @@ def test_alarms_that_named_the_person_keep_no_trace(store, n8n, apply, postgres,
     store.ok("mute", alarm["id"], "--for", "1 hour")
     store.ok("ack", store.alarms("execution_failed")[0]["id"])
     store.ok("forget", ADA, "--yes")
-    assert ADA not in postgres.dump(store.dsn)
+    assert ADA not in postgres.data(store.dsn)

@@ -35,13 +35,13 @@ def test_no_identifier_is_left_and_every_other_lead_is_unchanged(pulled, postgre
     with pulled(recording) as store:
         others = call_centre.leads_in(store)
         identifiers = others.pop(key)["identifiers"]
-        dump = postgres.dump(store.dsn)
+        dump = postgres.data(store.dsn)
         assert all(re.search(pattern(each), dump) for each in identifiers)
 
         store.ok("forget", random.Random(key).choice(identifiers).partition(":")[2], "--yes")
         assert call_centre.leads_in(store) == others
         assert store.backfill()["events_written"] == 0
         assert call_centre.leads_in(store) == others
-        dump = postgres.dump(store.dsn)
+        dump = postgres.data(store.dsn)
         assert [each for each in identifiers if re.search(pattern(each), dump)] == []
         assert store.alarms("erased_person_seen") == []

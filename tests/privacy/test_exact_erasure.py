@@ -100,7 +100,7 @@ def test_any_identifier_takes_the_whole_person(store, pull, postgres, typed):
     assert (
         f"To erase: 12025550101, CRM-00017, {ADA}\n  3 events, and their part of 3 exec" in output
     )
-    dump = postgres.dump(store.dsn)
+    dump = postgres.data(store.dsn)
     assert [
         trace for trace in (ADA, "555-0101", "5550101", "CRM-00017", "Lovelace") if trace in dump
     ] == []
@@ -154,7 +154,7 @@ def test_an_address_inside_a_name_goes(store, n8n, pull, postgres, text):
     store.ok("forget", ADA, "--yes")
     n8n.add(items=[{"file": text}])
     store.tick()
-    assert ADA not in postgres.dump(store.dsn)
+    assert ADA not in postgres.data(store.dsn)
 
 
 def test_an_address_in_the_name_of_a_workflow_or_node_goes_and_rules_keep_working(
@@ -174,14 +174,14 @@ def test_an_address_in_the_name_of_a_workflow_or_node_goes_and_rules_keep_workin
     apply(file)
     store.ok("mute", store.alarms("execution_failed")[0]["id"], "--for", "1 hour")
     store.ok("forget", ADA, "--yes")
-    assert ADA not in postgres.dump(store.dsn)
+    assert ADA not in postgres.data(store.dsn)
     sent_before = len(hook.posts)
 
     runs(CY), runs(CY, "error")
     apply(file)
     store.pass_time("2 hours")
     store.tick()
-    assert ADA not in postgres.dump(store.dsn) + json.dumps(hook.posts[sent_before:]).replace(
+    assert ADA not in postgres.data(store.dsn) + json.dumps(hook.posts[sent_before:]).replace(
         "\\u200b", ""
     )
     assert (events(store), store.alarms()) == ([(BO, "seen"), (CY, "seen")], ["execution_failed"])
@@ -199,7 +199,7 @@ def test_it_stops_if_another_lead_would_lose_an_event_and_says_which(store, n8n,
     )
     assert store.contents() == before
     store.ok("forget", ADA, "--yes", "--force")
-    assert (events(store), ADA in postgres.dump(store.dsn)) == ([(BO, "seen")], False)
+    assert (events(store), ADA in postgres.data(store.dsn)) == ([(BO, "seen")], False)
 
 
 def test_an_erasure_does_not_hand_a_shared_phone_to_the_other_lead(store, n8n, pull):
@@ -245,7 +245,7 @@ def test_events_whose_payloads_have_expired_lose_the_person(store, n8n, apply, p
     store.set("keep_payloads", "1 day")
     store.tick()
     store.ok("forget", ADA, "--yes")
-    assert (leads(store, "fields"), ADA in postgres.dump(store.dsn)) == (
+    assert (leads(store, "fields"), ADA in postgres.data(store.dsn)) == (
         {BO: {"note": "[erased]"}},
         False,
     )

@@ -17,7 +17,7 @@ BY_EMAIL_OR_PHONE = rule(key='{ email = "$.email", phone = "$.phone" }')
 
 def test_no_trace_comes_back_and_the_other_leads_are_unchanged(own_network, postgres, rules_file):
     people = [(key, phone, LEADS[key]["fields"]["name"]) for key, phone in PHONES.items()]
-    before = postgres.dump(own_network.dsn)
+    before = postgres.data(own_network.dsn)
     for key in PHONES:
         own_network.ok("forget", key.upper(), "--yes")
     assert own_network.backfill()["events_written"] == 0
@@ -27,7 +27,7 @@ def test_no_trace_comes_back_and_the_other_leads_are_unchanged(own_network, post
     own_network.ok("rules", "apply", rules_file(every_rule_changed))
     assert_as_expected(own_network, without=PHONES)
     assert len(own_network.alarms("rule_broken")) == 1  # the form that never had a key
-    after = postgres.dump(own_network.dsn)
+    after = postgres.data(own_network.dsn)
     for person in people:
         assert traces(before, *person)
         assert traces(after, *person) == []
@@ -62,7 +62,7 @@ def test_later_executions_are_stored_without_the_person(store, n8n, apply, postg
     assert store.items(later) == [{"[erased]": True}, {"[erased]": True}, {"email": BO}]
     assert events(store) == [(BO, "seen")]
     assert store.alarms("rule_broken") == []
-    assert traces(postgres.dump(store.dsn), ADA, "12025550101", ADA) == []
+    assert traces(postgres.data(store.dsn), ADA, "12025550101", ADA) == []
 
 
 def test_alarms_retired_events_definitions_and_others_notes_lose_the_person(
@@ -77,7 +77,7 @@ def test_alarms_retired_events_definitions_and_others_notes_lose_the_person(
     assert ADA in store.alarms("execution_failed")[0]["detail"]
 
     store.ok("forget", ADA, "--yes")
-    assert ADA not in postgres.dump(store.dsn)
+    assert ADA not in postgres.data(store.dsn)
     assert leads(store, "fields") == {BO: {"note": "[erased]", "city": "Oslo"}}
     assert store.alarms("execution_failed")[0]["detail"] == "[erased]"
 

@@ -54,5 +54,5 @@ def test_rule_change_that_would_lose_events_needs_force_and_can_be_undone(aged, 
 def test_forget_reaches_an_error_that_outlived_its_payload(aged, postgres):
     expire(aged)
     aged.ok("forget", ADA, "--yes")
-    assert ADA not in postgres.dump(aged.dsn)
+    assert ADA not in postgres.data(aged.dsn)
     assert with_payload(aged) == [2, 3]

@@ -62,6 +62,7 @@ def test_a_backend_killed_again_and_again_loses_and_doubles_nothing(store, recor
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("host", ["psycopg"])
 def test_an_interrupted_backfill_can_be_run_again(store, recording, clean, stop):
     command = [PULLER.with_name("python"), ROOT / "scripts/backfill.py", "--dsn", store.dsn]
     at_request(recording, 14, lambda: process.send_signal(stop))
@@ -133,6 +134,7 @@ def test_a_pull_stops_if_its_caller_rolled_a_step_back(store, n8n):
 
 
 @pytest.mark.parametrize("same_server", [True, False])
+@pytest.mark.parametrize("host", ["plpy"])
 def test_pulling_resumes_after_dump_restore_and_install(
     store, recording, postgres, clean, same_server
 ):

@@ -51,21 +51,19 @@ def test_passing_faults_are_retried_within_the_tick(store, n8n):
     assert store.ended_ids() == [*range(1, 9)]
 
 
-@pytest.mark.parametrize("name", [*PASSING, *LASTING])
-def test_a_lasting_fault_fails_the_tick_with_its_cause_and_loses_nothing(store, n8n, name):
-    fault, cause = (PASSING | LASTING)[name]
-    n8n.add_many(2)
-    n8n.fault = lambda _: fault
-    store.set("request_timeout", "500 ms")
-    with pytest.raises(PullerError, match=cause) as raised:
+def test_a_lasting_fault_fails_the_tick_with_its_cause_and_loses_nothing(store, n8n):
+    for name, (fault, cause) in (PASSING | LASTING).items():
+        n8n.add_many(2)
+        n8n.fault = lambda _, fault=fault: fault
+        store.set("request_timeout", "500 ms")
+        with pytest.raises(PullerError, match=cause) as raised:
+            store.tick()
+        latest = store.rows("SELECT outcome, error FROM puller.pulls ORDER BY id DESC LIMIT 1")
+        assert latest == [{"outcome": "failed", "error": str(raised.value)}], name
+        n8n.fault = None
+        store.set("request_timeout", None)
         store.tick()
-    assert store.rows("SELECT outcome, error FROM puller.pulls") == [
-        {"outcome": "failed", "error": str(raised.value)}
-    ]
-    n8n.fault = None
-    store.set("request_timeout", None)
-    store.tick()
-    assert (store.ended_ids(), store.gaps()) == ([1, 2], [])
+        assert (store.ended_ids(), store.gaps()) == (sorted(n8n.executions), []), name
 
 
 @pytest.mark.parametrize("version", [1])

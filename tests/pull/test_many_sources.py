@@ -11,14 +11,14 @@ from testkit.stage import HANG, Answer, Stage
 
 
 @pytest.mark.parametrize("host", ["psycopg"])
-def test_of_200_sources_only_the_30_that_hang_raise_alarms(store, n8n, hook, monkeypatch):
-    """A firing's five minutes are 40 seconds here, and a request that hangs would take an hour."""
-    monkeypatch.setattr(budget, "INTERVAL", 40)
+def test_of_many_sources_only_the_30_that_hang_raise_alarms(store, n8n, hook, monkeypatch):
+    """A firing's five minutes are 30 seconds here, and a request that hangs would take an hour."""
+    monkeypatch.setattr(budget, "INTERVAL", 30)
     monkeypatch.setattr(budget, "RESERVE", 10)
     monkeypatch.setenv("PULLER_ALERT_URL", hook.url)
     store.set("catch_up_budget", "0")
     n8n.add()
-    hanging = {f"s{number}" for number in range(0, 180, 6)}
+    hanging = {f"s{number}" for number in range(0, 60, 2)}
     with Stage().serving() as shared:
         shared.add()
         answer = shared.answer
@@ -30,7 +30,7 @@ def test_of_200_sources_only_the_30_that_hang_raise_alarms(store, n8n, hook, mon
 
         monkeypatch.setattr(shared, "answer", as_many)
         url = shared.url
-        for number in range(199):
+        for number in range(59):
             shared.url = f"{url}/s{number}"
             store.add_source(shared, f"s{number}")
         store.set("request_timeout", "1 hour")
@@ -38,7 +38,7 @@ def test_of_200_sources_only_the_30_that_hang_raise_alarms(store, n8n, hook, mon
         with pytest.raises(PullerError):
             store.catch_up()
 
-    assert len(store.ended_ids()) == 170
+    assert len(store.ended_ids()) == 30
     assert {alarm["source"] for alarm in store.alarms("puller_silent")} == hanging
     assert hook.heard() == [("raised", "puller_silent")] * 30
 

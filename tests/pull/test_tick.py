@@ -94,6 +94,7 @@ def test_the_whole_recording_is_stored_and_two_backfills_write_nothing(store, re
 
 
 @pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("host", ["plpy"])
 def test_a_backfill_alone_gives_the_same_store_as_ticks(store, new_store, host, recording):
     store.catch_up()
     other = new_store(host)

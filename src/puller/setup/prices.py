@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -17,13 +18,15 @@ def load_price_list(db: Psycopg) -> None:
     """Unless the store has this one already."""
     wanted = " ".join([version("genai-prices"), *sorted(set(PROVIDERS.values()))])
     if db.value("SELECT price_list_version FROM puller._install") != wanted:
-        prices.replace_price_list(db, version=wanted, prices=list(_price_list()))
+        prices.replace_price_list(db, version=wanted, prices=_price_list())
 
 
-def _price_list() -> Iterator[Row]:
+@cache
+def _price_list() -> list[Row]:
     from genai_prices.data import providers  # it takes half a second, which other commands spare
 
     by_id = {provider.id: provider for provider in providers}
+    rows = []
     for name in sorted(set(PROVIDERS.values()) & by_id.keys()):
         resold = (by_id[other].models for other in by_id[name].fallback_model_providers or ())
         models: dict[str, list[Any]] = {}
@@ -31,8 +34,9 @@ def _price_list() -> Iterator[Row]:
             models.setdefault(model.id, []).append(model)
         for rank, (id, same) in enumerate(models.items()):
             pattern = "|".join(_pattern(model.match) for model in same)
-            for price in _prices(same[0]):
-                yield {"provider": name, "model": id, "rank": rank, "pattern": pattern, **price}
+            listed = {"provider": name, "model": id, "rank": rank, "pattern": pattern}
+            rows += [listed | price for price in _prices(same[0])]
+    return rows
 
 
 def _prices(model: Any) -> Iterator[Row]:
