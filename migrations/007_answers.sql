@@ -42,6 +42,7 @@ CREATE TABLE puller._ai_calls (
     started_at timestamptz NOT NULL,
     input_tokens bigint NOT NULL,
     output_tokens bigint NOT NULL,
+    prompt_tokens bigint NOT NULL,   -- of one prompt, if the row is a total for several
     place integer NOT NULL,      -- of its run in _node_runs, from 1
     node_id integer NOT NULL,
     model_id integer NOT NULL,

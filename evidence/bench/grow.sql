@@ -69,9 +69,10 @@ SELECT archive_id - rows, hour - took, duration_ms, repeated, status, node_ids,
 FROM copies, puller._node_runs ORDER BY 1;
 
 INSERT INTO puller._ai_calls (
-    archive_id, started_at, input_tokens, output_tokens, place, node_id, model_id, estimated, items)
-SELECT archive_id - rows, started_at - took, input_tokens, output_tokens, place, node_id, model_id,
-       estimated, items
+    archive_id, started_at, input_tokens, output_tokens, prompt_tokens, place, node_id, model_id,
+    estimated, items)
+SELECT archive_id - rows, started_at - took, input_tokens, output_tokens, prompt_tokens, place,
+       node_id, model_id, estimated, items
 FROM copies, puller._ai_calls ORDER BY 1;
 
 INSERT INTO puller._failures (

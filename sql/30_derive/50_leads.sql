@@ -82,13 +82,18 @@ BEGIN
         )), '[]') FROM affected a);
 END $$;
 
+-- `item` names the event's item within its workflow, as core/n8n/item_lines.py does.
+CREATE VIEW puller._lead_events_with_items AS
+SELECT *, concat_ws(' ', (extract(epoch FROM occurred_at) * 1000)::bigint, data -> 'order') AS item
+FROM puller._lead_events;
+
 -- The events that count, with their lead and their place in its timeline, for every set of rules.
 CREATE VIEW puller._timelines AS
 SELECT i.rule_set, i.lead_key, l.*,
        ARRAY[(extract(epoch FROM l.occurred_at) * 1000)::bigint, l.execution_id,
              (l.data #> '{order,0}')::bigint, (l.data #> '{order,1}')::bigint,
              (l.data #> '{order,2}')::bigint, array_position(s.rule_ids, l.rule_id)] AS timeline_order
-FROM puller._lead_events l
+FROM puller._lead_events_with_items l
 JOIN puller._identifiers i ON i.identifier = l.key
 JOIN puller._rule_sets s ON s.id = i.rule_set
 WHERE l.state = 'counted' AND l.rule_id = ANY (s.rule_ids);

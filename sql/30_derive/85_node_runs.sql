@@ -54,7 +54,7 @@ BEGIN
     -- No listed price depends on the length of a prompt of up to 30,000 tokens.
     WITH calls AS (
         SELECT c.*, source, workflow_id, date_bin('1 hour', started_at, 'epoch') AS hour,
-               CASE WHEN input_tokens > 30000 THEN input_tokens ELSE 0 END AS long_prompt
+               CASE WHEN prompt_tokens > 30000 THEN prompt_tokens ELSE 0 END AS long_prompt
         FROM puller._ai_calls c JOIN puller._nodes n ON n.id = node_id
         WHERE archive_id = ANY (p_ids)
           AND place > (SELECT repeated FROM puller._node_runs WHERE archive_id = c.archive_id)
@@ -132,13 +132,14 @@ BEGIN
     WHERE NOT EXISTS (SELECT FROM puller._ai_models m WHERE (m.provider, m.model) = (called.provider, called.model));
     DELETE FROM puller._ai_calls WHERE archive_id = ANY (replaced);
     INSERT INTO puller._ai_calls (archive_id, place, node_id, model_id, started_at, input_tokens,
-                                  output_tokens, estimated, items)
+                                  output_tokens, prompt_tokens, estimated, items)
     SELECT archive_id, place, node_id,
            (SELECT min(id) FROM puller._ai_models m WHERE (m.provider, m.model) = (c.provider, c.model)),
-           started_at, input_tokens, output_tokens, estimated, items
+           started_at, input_tokens, output_tokens, prompt_tokens, estimated, items
     FROM json_to_recordset(p_calls) c (
         archive_id bigint, place integer, node_id integer, provider text, model text,
-        started_at timestamptz, input_tokens bigint, output_tokens bigint, estimated boolean, items text[]);
+        started_at timestamptz, input_tokens bigint, output_tokens bigint, prompt_tokens bigint,
+        estimated boolean, items text[]);
 
     PERFORM puller._add_to_hours(p_ids || retries, 1);
 END $$;

@@ -1,5 +1,5 @@
--- Alarms are plain SQL, so that they still speak when pg_cron and Python do not. Each file here
--- has a view with the columns of puller._all_alarms, in 70_all_alarms.sql.
+-- Alarms are plain SQL, so that they still speak when pg_cron and Python do not. Files 30 to 60
+-- each have a view of some alarms, and 70_all_alarms.sql puts those together.
 
 -- One that cannot be dismissed clears only when its cause ends.
 CREATE VIEW puller._alarm_kinds (kind, severity, can_be_dismissed) AS VALUES

@@ -11,7 +11,7 @@ FROM puller._sources s, LATERAL (
 ) setting WHERE removed_at IS NULL;
 
 CREATE VIEW puller._source_alarms AS
-SELECT a.kind, s.source, a.subject, a.since, a.summary, a.next_step, a.error
+SELECT a.kind, s.source, a.subject, a.since, a.summary, a.next_step, NULL AS detail, a.error
 FROM puller._source_health s, LATERAL (
     SELECT 'puller_silent', '', coalesce(succeeded_at, added_at),
            format('Source "%s" has had no successful tick%s.', source,
@@ -60,15 +60,15 @@ FROM puller._source_health s, LATERAL (
 ) a (kind, subject, since, summary, next_step, error)
 UNION ALL
 SELECT 'cron_broken', NULL, '', since, format('The pg_cron job %s.', trouble),
-       'Run: puller install. If that does not help, run: puller doctor', trouble
+       'Run: puller install. If that does not help, run: puller doctor', NULL, trouble
 FROM puller._cron_trouble() WHERE trouble IS NOT NULL
 UNION ALL
 SELECT 'alerts_failing', NULL, '', failing_since,
-       format('Three or more pulls in a row could not deliver their alerts: %s.', error),
-       'Check the receiver, or set another: puller config set alert_url', error
+       'Three or more pulls in a row could not deliver their alerts.',
+       'Check the receiver, or set another: puller config set alert_url', error, error
 FROM puller._alert_receiver WHERE failed_pulls >= 3
 UNION ALL
 SELECT 'deriver_broken', NULL, deriver, failing_since,
        format('The deriver "%s" fails, so what it keeps is out of date. The archive is not affected.', deriver),
-       'Each pull tries again. If this stays, report it with this error: ' || error, error
+       'Each pull tries again. If this stays, report the error that puller status shows.', error, error
 FROM puller._derivers WHERE error IS NOT NULL;

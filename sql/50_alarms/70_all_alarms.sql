@@ -9,7 +9,7 @@ SELECT a.*, k.severity, k.can_be_dismissed FROM (
     SELECT left(md5(concat_ws(' ', kind, source, subject)), 8) AS id, kind, source, since, summary,
            next_step, detail, newest, NULL::uuid AS alarm, error
     FROM (
-        SELECT kind, source, subject, since, summary, next_step, NULL AS detail, NULL::bigint AS newest, error
+        SELECT kind, source, subject, since, summary, next_step, detail, NULL::bigint AS newest, error
         FROM puller._source_alarms
         UNION ALL
         SELECT kind, source, subject, since, summary, next_step, NULL, NULL, NULL FROM puller._workflow_alarms

@@ -2,14 +2,14 @@ CREATE OR REPLACE VIEW puller.ai_calls AS
 SELECT e.source, e.execution_id, e.workflow_id, n.name AS node, nullif(m.model, '') AS model,
        input_tokens, output_tokens, estimated,
        (SELECT (input_tokens * input_price + output_tokens * output_price) * 0.000001
-        FROM puller._ai_prices p WHERE p.model_id = m.id AND since <= c.started_at AND above_tokens < input_tokens
+        FROM puller._ai_prices p WHERE p.model_id = m.id AND since <= c.started_at AND above_tokens < prompt_tokens
         ORDER BY is_own DESC, since DESC, above_tokens DESC LIMIT 1) AS cost,
        (SELECT min(i.lead_key)
-        FROM (SELECT * FROM puller._lead_events WHERE archive_id = c.archive_id OFFSET 0) l,
+        FROM (SELECT * FROM puller._lead_events_with_items WHERE archive_id = c.archive_id OFFSET 0) l,
         LATERAL (SELECT * FROM puller._identifiers WHERE identifier = l.key OFFSET 0) i
         JOIN puller._rule_sets s ON s.id = i.rule_set
         WHERE s.state = 'in_force' AND l.rule_id = ANY (s.rule_ids) AND l.state <> 'withdrawn'
-          AND concat_ws(' ', (extract(epoch FROM l.occurred_at) * 1000)::bigint, l.data -> 'order') = ANY (c.items)
+          AND l.item = ANY (c.items)
         HAVING count(DISTINCT i.lead_key) = 1) AS lead_key,
        m.provider, c.started_at,
        (SELECT name FROM puller._workflows w

@@ -1,6 +1,6 @@
 CREATE OR REPLACE VIEW puller.lead_events AS
 SELECT position, source, type, workflow_id, execution_id, lead_key, occurred_at, recorded_at, data,
-       timeline_order, key || seen_behind AS identifiers
+       timeline_order, key || seen_behind AS identifiers, item
 FROM puller._timelines WHERE rule_set = (SELECT id FROM puller._rule_sets WHERE state = 'in_force');
 
 COMMENT ON VIEW puller.lead_events IS 'The events of today''s rules.';
@@ -15,3 +15,4 @@ COMMENT ON COLUMN puller.lead_events.recorded_at IS 'When it was appended.';
 COMMENT ON COLUMN puller.lead_events.data IS 'status, fields, rule, node and order.';
 COMMENT ON COLUMN puller.lead_events.timeline_order IS 'Sort by this to get a lead''s timeline.';
 COMMENT ON COLUMN puller.lead_events.identifiers IS 'Those of its item, each as kind:value. The first is its key.';
+COMMENT ON COLUMN puller.lead_events.item IS 'The same for the events of one item: its node run''s start, and its place.';

@@ -153,6 +153,17 @@ def test_an_unknown_model_has_no_cost_until_it_is_given_a_price(store, n8n):
     assert "no price for" in store.cli("price", "unset", "gpt-4o").output
 
 
+def test_a_vendors_total_for_many_items_is_not_priced_as_one_long_prompt(store, n8n):
+    usage = {"tokenUsage": {"inputTokens": 300_000, "outputTokens": 0}}
+    model = run(1, [item(n) for n in range(100)], after=["Hook"], metadata=usage)
+    add_with_model(n8n, "anthropic", Hook=run(0, [item()] * 100), Model=model)
+    n8n.executions[1]["workflowData"]["nodes"][-1]["parameters"] = {"modelId": "claude-sonnet-4-5"}
+    store.catch_up()
+    one = genai_prices.calc_price(genai_prices.Usage(input_tokens=3000), "claude-sonnet-4-5")
+    for view in ("ai_calls", "ai_hours"):
+        assert store.column(f"SELECT cost FROM puller.{view}") == [100 * one.total_price]
+
+
 def test_a_model_selector_does_not_double_a_call(store, n8n):
     add_with_model(n8n, "modelSelector", Hook=run(0, [item()]), Model=model_run(1, "Hook"))
     store.catch_up()

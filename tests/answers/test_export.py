@@ -45,6 +45,7 @@ def test_it_has_the_buyers_reply_and_the_model_calls(call_centre, export, tmp_pa
     [retry] = [e for e in exported["executions"] if e["execution_id"] == 47]
     [reply] = [each for each in retry["items"] if each["node"] == "Post to buyer"]
     assert reply["json"]["accepted"] and reply["is_complete"]
+    assert any("Score this lead" in str(each.get("sent")) for each in retry["items"])
     assert [call["execution_id"] for call in exported["ai_calls"]] == [19, 20]
     assert (tmp_path / "lead.json").stat().st_mode & 0o777 == 0o600
 
@@ -72,6 +73,54 @@ def test_of_a_batch_it_has_only_the_leads_own_part(store, n8n, apply, export):
     assert items["Score"]["json"] == {"verdict": "Ada is keen"}
     assert items["Work"]["json"]["home"] == ada["home"]
     assert not items["Work"]["is_complete"]
+
+
+def items_in(text, execution=0):
+    return [(each["node"], each["json"]) for each in json.loads(text)["executions"][execution]["items"]]
+
+
+def test_rows_of_strangers_who_are_no_leads_stay_out(store, n8n, apply, export):
+    apply(rule())
+    ada, cy = {"email": ADA, "owner": "sales@ours.example"}, {"email": CY, "name": "Cy Wren"}
+    rows = [item(0, **cy), item(0, phone="+447700900999", name="Di Wren"), item(0, email=ADA, row=3)]
+    add(
+        n8n,
+        Hook=run(0, [item(rows=[ada, cy])]),
+        Work=run(1, [item(0, **ada)], after=["Hook"]),
+        Sheet=run(2, rows, after=["Work"]),
+        Bids=run(3, [item(0, bid=5), item(0, bid=7)], after=["Work"]),
+    )
+    store.catch_up()
+    text = export(store, ADA)
+    assert "Wren" not in text
+    assert items_in(text)[1:] == [
+        ("Work", ada),
+        ("Sheet", {"email": ADA, "row": 3}),
+        ("Bids", {"bid": 5}),
+        ("Bids", {"bid": 7}),
+    ]
+
+
+def test_it_follows_a_retry_of_a_retry(store, n8n, apply, export):
+    apply(rule(node="Hook"))
+    hook = run(0, [item(email=ADA)])
+    add(n8n, "error", Hook=hook, Post=failed_run(1, "Hook"))
+    add(n8n, "error", second=10, fields={"retryOf": "1"}, Hook=hook, Post=failed_run(11, "Hook"))
+    reply = run(21, [item(accepted=True)], after=["Hook"])
+    add(n8n, second=20, fields={"retryOf": "2"}, Hook=hook, Post=reply)
+    store.catch_up()
+    assert ("Post", {"accepted": True}) in items_in(export(store, ADA), 2)
+
+
+def test_it_has_another_spelling_of_the_phone_and_a_failed_runs_input(store, n8n, apply, export):
+    apply(rule(rest="failed = true", key='{ phone = "$.phone", from = "Hook" }'))
+    score = run(1, [item(score=71)], after=["Hook"])
+    add(n8n, "error", Hook=run(0, [item(phone="07700 900123")]), Score=score, Work=failed_run(2, "Score"))
+    add(n8n, workflow="sms", second=5, Work=run(5, [item(to="+447700900123", text="Thanks")]))
+    store.catch_up()
+    text = export(store, "07700900123")
+    assert ("Score", {"score": 71}) in items_in(text)
+    assert "Thanks" in text
 
 
 def test_it_is_complete_while_the_index_catches_up(store, n8n, apply, export):

@@ -43,7 +43,7 @@ def test_what_is_not_stored_says_why(store, n8n):
     n8n.add("running")
     store.catch_up()
     assert "has not ended" in store.cli("show", 3).output
-    assert store.value("SELECT detail FROM puller.gaps") in store.cli("show", 2).output
+    assert "n8n never showed" in store.cli("show", 2).output
 
 
 def test_an_id_of_two_sources_needs_the_source(store, n8n):

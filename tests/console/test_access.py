@@ -76,6 +76,24 @@ def test_a_viewer_sees_no_typed_status_or_rare_field(store, n8n, apply, own_cons
     assert "Ada Quill" in own_console.page("/funnel?split=who").text
 
 
+def test_a_viewer_sees_none_of_the_pullers_own_errors(store, n8n, own_console):
+    n8n.add()
+    store.catch_up()
+    store.conn.execute("""
+        UPDATE puller._sources SET succeeded_at = NULL, error = 'Boom 1';
+        UPDATE puller._alert_receiver SET failed_pulls = 3, error = 'Boom 2';
+        INSERT INTO puller._derivers VALUES ('leads', '', 'Boom 3', now());
+        INSERT INTO puller._queue (source, execution_id, workflow_id, status, phase, attempts, error)
+        VALUES ('main', 2, 'w1', 'error', 'ended', 1, 'Boom 4')
+    """)
+    seen = {
+        token: "".join(own_console.request(p, token).text for p in ("/", "/health", "/executions/2"))
+        for token in (OPERATOR, VIEWER)
+    }
+    assert set(re.findall(r"Boom (\d)", seen[OPERATOR])) == set("1234")
+    assert "Boom" not in seen[VIEWER]
+
+
 @pytest.fixture
 def dismiss(store, n8n):
     n8n.add("error")

@@ -59,7 +59,7 @@ def test_the_period_is_compared_with_the_one_before(store, n8n, own_console):
     for hours, status in (
         (1, "success"),
         (2, "success"),
-        (3, "error"),
+        (3, "crashed"),
         (30, "error"),
         (31, "error"),
     ):
@@ -68,6 +68,7 @@ def test_the_period_is_compared_with_the_one_before(store, n8n, own_console):
     totals = own_console.page("/?period=24h").sections["totals"]
     assert "Executions 3 up 50% on the period before" in totals
     assert "Failed 1 33.3% of all; down 50% on the period before" in totals
+    assert len(own_console.csv("/executions?status=failed&csv=executions")) == 3
 
 
 def test_a_store_that_has_stood_still_opens_on_its_last_days(store, n8n, own_console):

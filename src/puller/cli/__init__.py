@@ -2,7 +2,7 @@
 
 import click
 
-from . import backup, configure, executions, health, leads, pulling, rules, serve, setup
+from . import backup, configure, executions, health, leads, prices, pulling, rules, serve, setup
 from .common import Puller, dsn_option
 
 
@@ -17,6 +17,6 @@ def main() -> None:
     """
 
 
-for module in (setup, backup, configure, pulling, rules, leads, executions, health, serve):
+for module in (setup, backup, configure, pulling, rules, leads, executions, prices, health, serve):
     for command in module.COMMANDS:
         main.add_command(command)

@@ -19,6 +19,7 @@ class SourceFigures:
     stored: int
     open: int
     backlog: int
+    workflows: int
 
 
 @dataclass(frozen=True)
@@ -73,11 +74,11 @@ class Deriver:
 def sources(db: Psycopg) -> list[SourceFigures]:
     rows = db.rows(
         "SELECT source, url, removed_at, succeeded_at, error, key_expires_at,"
-        " coalesce(stored, 0) AS stored, coalesce(open, 0) AS open, coalesce(backlog, 0) AS backlog"
-        " FROM puller.sources"
+        " coalesce(stored, 0) AS stored, coalesce(open, 0) AS open, coalesce(backlog, 0) AS backlog,"
+        " coalesce(workflows, 0) AS workflows FROM puller.sources"
         " LEFT JOIN (SELECT source, sum(executions)::bigint AS stored FROM puller.workflow_totals"
         "            GROUP BY 1) totals USING (source)"
-        " LEFT JOIN (SELECT source, sum(cardinality(open_ids)) AS open,"
+        " LEFT JOIN (SELECT source, sum(cardinality(open_ids)) AS open, count(*) AS workflows,"
         "            sum(backlog)::bigint AS backlog FROM puller.pull_state GROUP BY 1) queue"
         " USING (source) ORDER BY removed_at IS NOT NULL, source"
     )

@@ -93,10 +93,11 @@ def with_number(db: Psycopg, execution_id: int, source: str | None = None) -> li
 
 
 def why_not_stored(db: Psycopg, execution_id: int, source: str | None = None) -> PullerError:
+    """Without a gap's own note, which may be the text of an error."""
     reason = db.value(
         "SELECT 'It has not ended, and will be stored when it has.' FROM puller.pull_state"
         " WHERE %s::bigint = ANY (open_ids) AND source = coalesce(%s, source)"
-        " UNION ALL SELECT concat_ws(' ', detail, next_step) FROM puller.gaps"
+        " UNION ALL SELECT split_part(detail, ' (', 1) || '. ' || next_step FROM puller.gaps"
         " WHERE %s BETWEEN first_id AND last_id AND source = coalesce(%s, source)",
         *(execution_id, source) * 2,
     )

@@ -7,7 +7,8 @@ from ..hosts.psycopg import Psycopg
 from .execution import EPOCH, SUMMARY, Summary
 from .period import Period, Place, in_pages, upper_bound
 
-STATUSES = ("success", "error", "crashed", "canceled", "waiting", "vanished")
+FAILED = "failed"  # stands for both error and crashed
+STATUSES = ("success", FAILED, "error", "crashed", "canceled", "waiting", "vanished")
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,8 @@ def list_executions(db: Psycopg, wanted: ExecutionFilter, after: Place | None) -
     chosen = (
         "source = coalesce(%(source)s, source)"
         " AND (workflow_id = %(workflow)s OR %(workflow)s IS NULL)"
-        " AND (status = %(status)s OR %(status)s IS NULL) AND at >= %(start)s AND at <= %(end)s"
+        " AND (status = %(status)s OR status = %(also)s OR %(status)s IS NULL)"
+        " AND at >= %(start)s AND at <= %(end)s"
         " AND (at, id) < (%(end)s, %(id)s::text::bigint) ORDER BY at DESC, id DESC LIMIT %(limit)s"
     )
     query = (
@@ -43,7 +45,8 @@ def list_executions(db: Psycopg, wanted: ExecutionFilter, after: Place | None) -
         values = {
             "source": wanted.source,
             "workflow": wanted.workflow_id,
-            "status": wanted.status,
+            "status": "error" if wanted.status == FAILED else wanted.status,
+            "also": "crashed" if wanted.status == FAILED else None,
             "start": wanted.period.start,
             "end": upper_bound(wanted.period, after),
             "id": after.key if after else "0",

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ..core.json_tree import as_dict
+from ..core.json_tree import as_dict, dig
 from ..core.n8n.item_lines import ItemLines
 from ..core.n8n.lineage import Item, Lineage
 from ..hosts.psycopg import Psycopg
 from .execution import SUMMARY, Summary, read_payload
 from .find import mentioning
 from .leads import Lead
-from .own_data import NOTHING, WITHHELD, OwnData
+from .own_data import NOTHING, WITHHELD, OwnData, names_anybody
 
 FORMAT = 1
 
@@ -56,27 +56,28 @@ def _execution(db: Psycopg, own: OwnData, key: str, id: int) -> dict[str, Any] |
     leads_by_item = _leads_by_item(db, summary)
     items = list(_items(own, key, Lineage(payload, workflow), leads_by_item))
     leads = set().union(*leads_by_item.values())
-    # An error may be about any lead of its execution, without naming them.
-    error = own.without_others if leads == {key} else own.only_own
-    message = error(summary.error_message)
-    if not (items or key in leads or message not in (NOTHING, None)):
+    # These may be about any lead of the execution, without naming them.
+    given = {"error_message": summary.error_message, "custom_data": dig(payload, "customData")}
+    part_of = own.without_others if leads == {key} else own.only_own
+    parts = {name: part_of(value) for name, value in given.items() if value}
+    if not (items or key in leads or any(part is not NOTHING for part in parts.values())):
         return None
     return {
         **{name: value for name, value in row.items() if name != "id"},
-        "error_message": summary.error_message and (WITHHELD if message is NOTHING else message),
+        **{name: WITHHELD if part is NOTHING else part for name, part in parts.items()},
         "items": items,
     }
 
 
 def _leads_by_item(db: Psycopg, summary: Summary) -> dict[str, set[str]]:
-    """By the name that ItemLines gives. A retry's copies are events of what it retries."""
+    """A retry's copies are events of the executions that it goes back to."""
     rows = db.rows(
-        "SELECT concat_ws(' ', (extract(epoch FROM occurred_at) * 1000)::bigint, data -> 'order')"
-        " AS item, array_agg(lead_key) AS leads FROM puller.lead_events"
-        " WHERE source = %s AND workflow_id = %s AND execution_id = ANY (%s) GROUP BY 1",
-        summary.source,
-        summary.workflow_id,
-        [summary.execution_id, summary.retry_of],
+        "WITH RECURSIVE chain (number) AS (SELECT %s::bigint UNION SELECT retry_of"
+        "  FROM chain JOIN puller.executions ON execution_id = number AND source = %s)"
+        " SELECT item, array_agg(lead_key) AS leads FROM puller.lead_events"
+        " WHERE execution_id = ANY (ARRAY(SELECT number FROM chain))"
+        " AND (source, workflow_id) = (%s, %s) GROUP BY 1",
+        *(summary.execution_id, summary.source, summary.source, summary.workflow_id),
     )
     return {row["item"]: set(row["leads"]) for row in rows}
 
@@ -84,18 +85,35 @@ def _leads_by_item(db: Psycopg, summary: Summary) -> dict[str, set[str]]:
 def _items(
     own: OwnData, key: str, lineage: Lineage, leads_by_item: dict[str, set[str]]
 ) -> Iterator[dict[str, Any]]:
-    """An item on the line of only this lead is theirs. Of any other, only their records are."""
+    """Each item that a node put out, and what each model or tool was sent."""
     lines = ItemLines(lineage)
-    theirs: set[Item] = set()
-    others: set[Item] = set()
-    for item in lines.items():
-        for lead in leads_by_item.get(lines.name(item), ()):
-            (theirs if lead == key else others).update(lines.line(item))
-
+    whole = _whole_items(key, lineage, lines, leads_by_item)
     for item in lines.items():
         entry = as_dict(lineage.entry(item))
         content = {name: entry[name] for name in ("json", "binary") if name in entry}
-        is_whole = item in theirs and item not in others and not lines.was_split(item)
-        kept = own.without_others(content) if is_whole else own.only_own(content)
+        sent = dig(lineage.runs(item.node), item.run, "inputOverride")
+        if sent and (item.output, item.item) == (0, 0):
+            content["sent"] = sent
+        kept = own.without_others(content) if item in whole else own.only_own(content)
         if kept is not NOTHING:
             yield {**item._asdict(), "is_complete": kept == content, **kept}
+
+
+def _whole_items(
+    key: str, lineage: Lineage, lines: ItemLines, leads_by_item: dict[str, set[str]]
+) -> set[Item]:
+    """Those that gave only this lead an event, and what is tied to them and to no other lead.
+
+    Beyond a split, an item may be a bid for the lead, or one row of a sheet of strangers. It is
+    the lead's only if it names nobody.
+    """
+    theirs, tied, others = set(), set(), set()
+    for item in lines.items():
+        leads = set().union(*(leads_by_item.get(name, ()) for name in lines.names(item)))
+        if leads - {key}:
+            others.update(lines.line(item))
+        elif leads:
+            theirs.add(item)
+            tied.update(lines.line(item, through_splits=False))
+            tied.update(each for each in lines.line(item) if not names_anybody(lineage.json(each)))
+    return theirs | (tied - others)

@@ -37,7 +37,6 @@ class Cause:
 
     alarm_id: str
     cause: str
-    source: str
     workflow_name: str
     error_node: str | None
     error_message: str | None  # the latest
@@ -54,7 +53,6 @@ class Failure:
     execution_id: int
     workflow_name: str
     error_node: str | None
-    error_message: str | None
     failed_at: datetime
     open: bool
     retry_execution_id: int | None
@@ -65,17 +63,17 @@ class Failure:
 def causes(db: Psycopg, wanted: FailureFilter) -> list[Cause]:
     """Most open failures first."""
     rows = db.named_rows(
-        "SELECT alarm_id, cause, min(source) AS source, min(workflow_name) AS workflow_name,"
+        "SELECT alarm_id, cause, min(workflow_name) AS workflow_name,"
         " min(error_node) AS error_node,"
         " (array_agg(error_message ORDER BY failed_at DESC))[1] AS error_message,"
         " count(DISTINCT id) AS failures, count(DISTINCT id) FILTER (WHERE open) AS open,"
         " count(DISTINCT lead_key) AS leads, max(failed_at) AS latest_at"
-        " FROM (SELECT id, alarm_id, cause, source, error_node, failed_at, open, lead_keys,"
+        " FROM (SELECT id, alarm_id, cause, error_node, failed_at, open, lead_keys,"
         "   coalesce(workflow_name, workflow_id) AS workflow_name,"
         "   left(error_message, 500) AS error_message"
         f"  FROM puller.failures WHERE {CHOSEN} AND failed_at < %(end)s) chosen"
         " LEFT JOIN unnest(lead_keys) lead_key ON true"
-        " GROUP BY 1, 2 ORDER BY 8 DESC, 7 DESC, 10 DESC",
+        " GROUP BY 1, 2 ORDER BY 7 DESC, 6 DESC, 9 DESC",
         wanted.values(),
     )
     return [Cause(**row) for row in rows]
@@ -91,7 +89,7 @@ def list_failures(db: Psycopg, wanted: FailureFilter, after: Place | None) -> It
         rows = db.named_rows(
             "SELECT id, source, execution_id,"
             " coalesce(workflow_name, workflow_id) AS workflow_name,"
-            " error_node, error_message, failed_at, open, retry_execution_id, lead_keys,"
+            " error_node, failed_at, open, retry_execution_id, lead_keys,"
             " (SELECT min(url) FROM puller.executions e WHERE e.execution_id = retry_execution_id"
             "  AND e.source = failures.source) AS retry_url"
             f" FROM puller.failures WHERE {CHOSEN} AND failed_at <= %(end)s"

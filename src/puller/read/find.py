@@ -8,6 +8,7 @@ from datetime import datetime
 from ..core import keys
 from ..core.errors import PullerError
 from ..hosts.psycopg import Psycopg
+from .execution import EPOCH
 
 
 @dataclass(frozen=True)
@@ -26,36 +27,37 @@ def find(db: Psycopg, text: str, most: int) -> list[Hit]:
     text = text.strip()
     if not text:
         raise PullerError("The text is empty. Give a value to look for.")
-    has_index = _is_indexed(db)
-    hits = _by_index(db, text, most) if has_index else []
+    hits = _by_index(db, text, most)
     is_contact = any(
         reading.kind == "email" or (reading.kind == "phone" and len(reading.value) >= 10)
         for reading in keys.readings(text, ())
     )
-    if has_index and (is_contact or (hits and keys.digits_of(text) and len(text) >= 5)):
-        return hits
-    return _by_reading(db, text, most)
+    if not (is_contact or (hits and keys.digits_of(text) and len(text) >= 5)):
+        return _by_reading(db, text, most)
+    found = {*hits, *_by_reading(db, text, most, only_unindexed=True)}
+    newest_first = sorted(found, key=lambda h: (h.started_at or EPOCH, h.execution_id), reverse=True)
+    return newest_first[:most]
 
 
-def searched(db: Psycopg, typed: str, most: int) -> list[int]:
-    """The ids of the newest executions that the index has for an email, a phone or an id."""
-    return db.column("SELECT id FROM puller.search(%s) LIMIT %s", typed, most)
+def searched(db: Psycopg, typed: list[str], most: int | None = None) -> list[int]:
+    """The ids of the newest executions that the index has for any of these."""
+    return db.column(
+        "SELECT id FROM unnest(%s::text[]) typed, puller.search(typed) GROUP BY id"
+        " ORDER BY max(started_at) DESC, id DESC LIMIT %s",
+        *(typed, most),
+    )
+
+
+def spellings_of(identifiers: list[keys.Identifier]) -> list[str]:
+    return [spelling for each in identifiers for spelling in (each.tagged, each.value)]
 
 
 def mentioning(db: Psycopg, identifiers: list[keys.Identifier]) -> list[int]:
     """The ids of all executions that may mention one of these."""
-    ids = db.column(
-        "SELECT id FROM unnest(%s::text[]) typed, puller.search(typed)",
-        [spelling for each in identifiers for spelling in (each.tagged, each.value)],
-    )
-    if not _is_indexed(db):
-        ids += [hit.id for each in identifiers for hit in _by_reading(db, each.value, 10**9)]
+    ids = searched(db, spellings_of(identifiers))
+    for each in identifiers:
+        ids += [hit.id for hit in _by_reading(db, each.value, 10**9, only_unindexed=True)]
     return sorted(set(ids))
-
-
-def _is_indexed(db: Psycopg) -> bool:
-    """After an upgrade, the index takes some time to catch up."""
-    return bool(db.value("SELECT behind + failed = 0 FROM puller.derivers WHERE name = 'search'"))
 
 
 def _by_index(db: Psycopg, text: str, most: int) -> list[Hit]:
@@ -67,15 +69,16 @@ def _by_index(db: Psycopg, text: str, most: int) -> list[Hit]:
     return [Hit(**row) for row in rows]
 
 
-def _by_reading(db: Psycopg, text: str, most: int) -> list[Hit]:
+def _by_reading(db: Psycopg, text: str, most: int, only_unindexed: bool = False) -> list[Hit]:
     patterns = [_in_any_case(json.dumps(text, ensure_ascii=False)[1:-1]), _in_any_case(text)]
     if keys.TYPED_PHONE.fullmatch(text) and len(digits := keys.phone(text) or "") >= 10:
         any_format = "[ ().-]{0,3}".join(digits[-10:].lstrip("0"))
         patterns = [f"{pattern}|{any_format}(?![0-9])" for pattern in patterns]
+    among = "AND id = ANY (ARRAY(SELECT id FROM puller.unindexed))" if only_unindexed else ""
     rows = db.rows(
         "SELECT source, execution_id, coalesce(workflow_name, workflow_id) AS workflow, status,"
         " started_at, url, id FROM puller.executions"
-        " WHERE payload_json::text ~ %s OR error_message ~ %s"
+        f" WHERE (payload_json::text ~ %s OR error_message ~ %s) {among}"
         " ORDER BY started_at DESC, execution_id DESC LIMIT %s",
         *patterns,
         most,

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from ..hosts.psycopg import Psycopg
+from . import completeness
 
 
 @dataclass(frozen=True)
@@ -57,13 +58,12 @@ def alarms(db: Psycopg) -> list[Alarm]:
 
 
 def sources(db: Psycopg) -> list[SourceStatus]:
-    rows = db.rows(
-        "SELECT source, succeeded_at, coalesce(sum(backlog), 0)::bigint AS backlog,"
-        " coalesce(sum(cardinality(open_ids)), 0) AS open, count(workflow_id) AS workflows"
-        " FROM puller.sources LEFT JOIN puller.pull_state USING (source)"
-        " WHERE removed_at IS NULL GROUP BY 1, 2 ORDER BY 1"
-    )
-    return [SourceStatus(**row) for row in rows]
+    """Those that are pulled, as `puller status` gives them."""
+    return [
+        SourceStatus(s.source, s.succeeded_at, s.backlog, s.open, s.workflows)
+        for s in completeness.sources(db)
+        if not s.removed_at
+    ]
 
 
 def mutes(db: Psycopg) -> list[Mute]:

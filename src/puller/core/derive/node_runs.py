@@ -92,14 +92,22 @@ def _ai_calls(batch: Batch, execution: Archived, runs: list[NodeRun], nodes: Nod
             "place": place,
             "node_id": _node_key(execution, run.node, nodes),
             "started_at": instant(run.started_ms),
+            "prompt_tokens": usage.input_tokens // _prompts_in(lineage, run),
             "items": _line_of_call(lineage, lines, run),
         }
         for place, run, usage in usages
     ]
 
 
+def _prompts_in(lineage: Lineage, run: NodeRun) -> int:
+    """A vendor's node records one total for all its items, each of which was a prompt."""
+    is_model = lineage.is_sub_node(run.node, run.number)
+    return 1 if is_model else max(len(lineage.inputs(run.node, run.number)), 1)
+
+
 def _line_of_call(lineage: Lineage, lines: ItemLines, run: NodeRun) -> list[str]:
     """n8n does not say for which item a model was called, so there must have been only one."""
     given = lineage.only_input(run.node, run.number)
     line = list(islice(lines.line(given), LONGEST_LINE + 1)) if given else []
-    return sorted(map(lines.name, line)) if len(line) <= LONGEST_LINE else []
+    names = {name for item in line for name in lines.names(item)}
+    return sorted(names) if len(line) <= LONGEST_LINE else []

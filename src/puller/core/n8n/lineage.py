@@ -27,6 +27,12 @@ def has_failed(run: Any) -> bool:
     return bool(dig(run, "error")) or dig(run, "executionStatus") in ("error", "crashed")
 
 
+def outputs_of(run: Any) -> list[Any]:
+    """Under `main`, or for a sub-node under `ai_tool` or the like."""
+    data = as_dict(dig(run, "data"))
+    return as_list(data.get("main") or next(iter(data.values()), None))
+
+
 class Lineage:
     """`definition` is the workflow as it ran. Its connections correct n8n's record of sources."""
 
@@ -127,9 +133,7 @@ class Lineage:
         return parents
 
     def _channel(self, node: str, run: int) -> list[Any]:
-        """The run's outputs: under `main`, or for a sub-node under `ai_tool` or the like."""
-        data = as_dict(dig(self._runs, node, run, "data"))
-        return as_list(data.get("main") or next(iter(data.values()), None))
+        return outputs_of(dig(self._runs, node, run))
 
     def _trace(self, start: Item, node: str) -> frozenset[Item]:
         """Depth first, without recursion, because a loop makes a chain of thousands."""

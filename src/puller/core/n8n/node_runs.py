@@ -5,7 +5,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from ..json_tree import as_dict, as_list, dig
-from .lineage import has_failed
+from .lineage import has_failed, outputs_of
 
 UNFINISHED = ("waiting", "canceled", "crashed")
 YEAR_10000_MS = 253_402_300_800_000
@@ -60,9 +60,7 @@ def _node_runs(payload: Any, nodes: dict[str, dict[str, Any]]) -> Iterator[NodeR
 
 
 def _outputs(record: dict[str, Any]) -> list[list[Any]]:
-    """Under `main`, or for a sub-node under `ai_tool` or the like."""
-    data = as_dict(record.get("data"))
-    return list(map(as_list, as_list(data.get("main") or next(iter(data.values()), None))))
+    return list(map(as_list, outputs_of(record)))
 
 
 def _status(record: dict[str, Any], node: dict[str, Any], outputs: list[list[Any]]) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 from ...read import activity, completeness, health, lead_list
 from ...read.activity import Workflow
 from ...read.completeness import SourceFigures
+from ...read.execution_list import FAILED
 from ...read.health import Alarm
 from ...read.period import Period
 from .. import charts, wording
@@ -95,7 +96,7 @@ def figures_of(
             wording.number(failed),
             f"{wording.percent(failed / max(ran, 1))} of all; "
             f"{wording.change(failed, failed_before)}",
-            visit.url("executions", status="error", **scope, **parameters),
+            visit.url("executions", status=FAILED, **scope, **parameters),
         ),
         Tile(
             "AI cost",

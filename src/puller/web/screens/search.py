@@ -7,7 +7,7 @@ from ...core.errors import PullerError
 from ...read import execution_list
 from ...read import leads as read
 from ...read.execution import with_number
-from ...read.find import searched
+from ...read.find import searched, spellings_of
 from ..tables import Table
 from ..visit import Visit
 from . import executions
@@ -31,7 +31,9 @@ def search(visit: Visit) -> dict[str, Any]:
             for each in read.shared_identifiers(db, read.stored_readings(typed))
             for k in each.lead_keys
         ]
-        mentioning = execution_list.summaries(db, searched(db, typed, MOST_FOUND))
+        identifiers = read.identifiers_of(db, keys[0]) if len(keys) == 1 else []
+        ids = searched(db, [typed, *spellings_of(identifiers)], MOST_FOUND)
+        mentioning = execution_list.summaries(db, ids)
     columns = executions.columns(visit, with_source=True)
     return {
         "typed": typed,
