@@ -1,5 +1,9 @@
 -- Node runs, AI calls with their prices, and the rollups. None of it holds a lead's data.
 
+-- One workflow's newest failures.
+CREATE INDEX _executions_by_workflow_and_status ON puller._executions (workflow_id, status, started_at)
+    WHERE status <> 'success';
+
 CREATE TABLE puller._nodes (
     id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     source text NOT NULL,

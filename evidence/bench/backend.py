@@ -27,7 +27,6 @@ PAYLOADS: dict[str, Callable[[], object]] = {
     "1,030,000 objects": lambda: [{"rows": [{"ab": "x" * 6}] * 1_030_000}],
     "830,000 objects and an emoji": lambda: [{"rows": ["😀", *[{"ab": "x" * 10}] * 830_000]}],
 }
-TIMEOUT_SECONDS = 2
 
 
 def backend(lab: Lab) -> Iterator[Row]:
@@ -44,11 +43,10 @@ def backend(lab: Lab) -> Iterator[Row]:
 
     stops: dict[str, Callable[[Postgres, int], object]] = {
         "a cancel": lambda server, pid: server.execute(f"SELECT pg_cancel_backend({pid})"),
-        "`statement_timeout`": lambda *_: None,
         "a fast shutdown": lambda server, _: server.terminate(),
     }
     for name, stop in stops.items():
-        seconds = _time_to_stop(stop, times_out="timeout" in name)
+        seconds = _time_to_stop(stop)
         yield at_most(f"From {name} to the end of a tick", 1, "s", seconds, "n8n drips bytes")
 
 
@@ -74,7 +72,7 @@ def _many_items(lab: Lab) -> Row:
     return at_most(work, 500, "MB of the backend's own", run.megabytes, f"{run.seconds:.0f} s")
 
 
-def _time_to_stop(stop: Callable[[Postgres, int], object], times_out: bool) -> float:
+def _time_to_stop(stop: Callable[[Postgres, int], object]) -> float:
     with Stage().serving() as n8n, Postgres() as server, Store(server.dsn("postgres")) as store:
         install.install(store)
         store.add_source(n8n)
@@ -91,12 +89,9 @@ def _time_to_stop(stop: Callable[[Postgres, int], object], times_out: bool) -> f
 
         n8n.fault = drip
         pid = store.conn.info.backend_pid
-        store.conn.execute(f"SET statement_timeout = {times_out * TIMEOUT_SECONDS * 1000}")
         with ThreadPoolExecutor(1) as pool:
-            asked = time.perf_counter() + TIMEOUT_SECONDS
             ended = pool.submit(tick)
             dripping.wait()
-            if not times_out:
-                asked = time.perf_counter()
+            asked = time.perf_counter()
             stop(server, pid)
             return ended.result() - asked

@@ -76,13 +76,19 @@ def test_of_a_batch_it_has_only_the_leads_own_part(store, n8n, apply, export):
 
 
 def items_in(text, execution=0):
-    return [(each["node"], each["json"]) for each in json.loads(text)["executions"][execution]["items"]]
+    return [
+        (each["node"], each["json"]) for each in json.loads(text)["executions"][execution]["items"]
+    ]
 
 
 def test_rows_of_strangers_who_are_no_leads_stay_out(store, n8n, apply, export):
     apply(rule())
     ada, cy = {"email": ADA, "owner": "sales@ours.example"}, {"email": CY, "name": "Cy Wren"}
-    rows = [item(0, **cy), item(0, phone="+447700900999", name="Di Wren"), item(0, email=ADA, row=3)]
+    rows = [
+        item(0, **cy),
+        item(0, phone="+447700900999", name="Di Wren"),
+        item(0, email=ADA, row=3),
+    ]
     add(
         n8n,
         Hook=run(0, [item(rows=[ada, cy])]),
@@ -115,7 +121,13 @@ def test_it_follows_a_retry_of_a_retry(store, n8n, apply, export):
 def test_it_has_another_spelling_of_the_phone_and_a_failed_runs_input(store, n8n, apply, export):
     apply(rule(rest="failed = true", key='{ phone = "$.phone", from = "Hook" }'))
     score = run(1, [item(score=71)], after=["Hook"])
-    add(n8n, "error", Hook=run(0, [item(phone="07700 900123")]), Score=score, Work=failed_run(2, "Score"))
+    add(
+        n8n,
+        "error",
+        Hook=run(0, [item(phone="07700 900123")]),
+        Score=score,
+        Work=failed_run(2, "Score"),
+    )
     add(n8n, workflow="sms", second=5, Work=run(5, [item(to="+447700900123", text="Thanks")]))
     store.catch_up()
     text = export(store, "07700900123")

@@ -87,7 +87,9 @@ def test_a_viewer_sees_none_of_the_pullers_own_errors(store, n8n, own_console):
         VALUES ('main', 2, 'w1', 'error', 'ended', 1, 'Boom 4')
     """)
     seen = {
-        token: "".join(own_console.request(p, token).text for p in ("/", "/health", "/executions/2"))
+        token: "".join(
+            own_console.request(p, token).text for p in ("/", "/health", "/executions/2")
+        )
         for token in (OPERATOR, VIEWER)
     }
     assert set(re.findall(r"Boom (\d)", seen[OPERATOR])) == set("1234")

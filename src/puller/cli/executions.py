@@ -1,18 +1,16 @@
 """show."""
 
 import json
-import re
 from datetime import timedelta
 from typing import Any
 
 import click
 
 from ..core.errors import PullerError
-from ..core.store import prices
 from ..hosts.psycopg import Psycopg
 from ..manage.suggest import nearest
 from ..read.execution import Execution, Summary, read_execution, why_not_stored, with_number
-from .common import dsn_option, store, views
+from .common import dsn_option, views
 from .output import cell, json_option, print_json, print_table, say
 
 

@@ -35,7 +35,9 @@ def find(db: Psycopg, text: str, most: int) -> list[Hit]:
     if not (is_contact or (hits and keys.digits_of(text) and len(text) >= 5)):
         return _by_reading(db, text, most)
     found = {*hits, *_by_reading(db, text, most, only_unindexed=True)}
-    newest_first = sorted(found, key=lambda h: (h.started_at or EPOCH, h.execution_id), reverse=True)
+    newest_first = sorted(
+        found, key=lambda h: (h.started_at or EPOCH, h.execution_id), reverse=True
+    )
     return newest_first[:most]
 
 
