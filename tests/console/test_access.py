@@ -83,7 +83,8 @@ def test_a_viewer_sees_none_of_the_pullers_own_errors(store, n8n, own_console):
         UPDATE puller._sources SET succeeded_at = NULL, error = 'Boom 1';
         UPDATE puller._alert_receiver SET failed_pulls = 3, error = 'Boom 2';
         INSERT INTO puller._derivers VALUES ('leads', '', 'Boom 3', now());
-        INSERT INTO puller._queue (source, execution_id, workflow_id, status, phase, attempts, error)
+        INSERT INTO puller._queue
+            (source, execution_id, workflow_id, status, phase, attempts, error)
         VALUES ('main', 2, 'w1', 'error', 'ended', 1, 'Boom 4')
     """)
     seen = {

@@ -74,8 +74,8 @@ class Deriver:
 def sources(db: Psycopg) -> list[SourceFigures]:
     rows = db.rows(
         "SELECT source, url, removed_at, succeeded_at, error, key_expires_at,"
-        " coalesce(stored, 0) AS stored, coalesce(open, 0) AS open, coalesce(backlog, 0) AS backlog,"
-        " coalesce(workflows, 0) AS workflows FROM puller.sources"
+        " coalesce(stored, 0) AS stored, coalesce(open, 0) AS open,"
+        " coalesce(backlog, 0) AS backlog, coalesce(workflows, 0) AS workflows FROM puller.sources"
         " LEFT JOIN (SELECT source, sum(executions)::bigint AS stored FROM puller.workflow_totals"
         "            GROUP BY 1) totals USING (source)"
         " LEFT JOIN (SELECT source, sum(cardinality(open_ids)) AS open, count(*) AS workflows,"

@@ -107,7 +107,9 @@ def _whole_items(
     Beyond a split, an item may be a bid for the lead, or one row of a sheet of strangers. It is
     the lead's only if it names nobody.
     """
-    theirs, tied, others = set(), set(), set()
+    theirs: set[Item] = set()
+    tied: set[Item] = set()
+    others: set[Item] = set()
     for item in lines.items():
         leads = set().union(*(leads_by_item.get(name, ()) for name in lines.names(item)))
         if leads - {key}:
