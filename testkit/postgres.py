@@ -4,7 +4,9 @@ import itertools
 import re
 import shutil
 import subprocess
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import psycopg
 import testing.postgresql
@@ -41,9 +43,8 @@ class Postgres(testing.postgresql.Postgresql):
         for folder in (self.folder, self.folder / "data", self.folder / "tmp"):
             shutil.chown(folder, server_user())
         if not (self.folder / "data/PG_VERSION").exists():
-            options = ["-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync"]
-            initdb = as_server(self.programs / "initdb", "-D", self.folder / "data", *options)
-            subprocess.run(initdb, check=True, capture_output=True)
+            empty = f"{_empty_cluster().name}/."
+            subprocess.run(["cp", "-a", empty, self.folder / "data"], check=True)
 
     def get_server_commandline(self):
         where = ["-p", self.port, "-D", self.folder / "data", "-k", self.folder / "tmp"]
@@ -87,6 +88,17 @@ class Postgres(testing.postgresql.Postgresql):
 
     def log(self):
         return self.read_bootlog()
+
+
+@cache
+def _empty_cluster():
+    """Copying it is ten times as fast as initdb. It is deleted when the process ends."""
+    folder = TemporaryDirectory(prefix="puller-initdb-", dir="/tmp")
+    shutil.chown(folder.name, server_user())
+    options = ["-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync"]
+    initdb = as_server(server_programs() / "initdb", "-D", folder.name, *options)
+    subprocess.run(initdb, check=True, capture_output=True)
+    return folder
 
 
 CRON = {"shared_preload_libraries": "pg_cron", "cron.database_name": "postgres"}

@@ -32,7 +32,7 @@ def no_start_at_boot(no_settings_of_the_developer):
 @pytest.fixture(scope="session")
 def postgres():
     """With a template for each host. That of psycopg belongs to an ordinary role."""
-    with Postgres() as server:
+    with Postgres({"full_page_writes": "off", "shared_buffers": "32MB"}) as server:
         server.execute("CREATE ROLE ordinary LOGIN")
         for host, owner in {"plpy": "postgres", "psycopg": "ordinary"}.items():
             server.execute(f"CREATE DATABASE with_{host} OWNER {owner}")

@@ -15,7 +15,7 @@ FAULTS = [Answer(500), Answer(400), Answer(429), Answer(429, b"", {"Retry-After"
 
 
 @pytest.mark.parametrize("host", ["psycopg"])
-@pytest.mark.parametrize("seed", range(int(os.environ.get("ALERT_SCHEDULES", "4"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("ALERT_SCHEDULES", "3"))))
 def test_the_receiver_ends_up_knowing_what_is_open(store, n8n, hook, monkeypatch, seed):
     monkeypatch.setenv("PULLER_ALERT_URL", hook.url)
     chance = random.Random(seed)

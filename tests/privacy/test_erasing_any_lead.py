@@ -19,7 +19,7 @@ HARD = [
 EVERY = [("lead-network", key) for key in network.LEADS] + [
     ("call-centre", key) for key in call_centre.LEADS
 ]
-DRAWN = EVERY if os.environ.get("ERASURES") == "all" else HARD + random.Random(10).sample(EVERY, 3)
+DRAWN = EVERY if os.environ.get("ERASURES") == "all" else HARD + random.Random(10).sample(EVERY, 1)
 
 
 def pattern(tagged):

@@ -11,6 +11,12 @@ LONG_AGO = "2026-01-01T00:00:00.000Z"
 FROM_HOOK = rule("started", "Hook", key='{ text = "$.headers.\\"content-type\\"" }')
 
 
+@pytest.fixture
+def host():
+    """The simulation covers the same ground on the other host."""
+    return "plpy"
+
+
 def log(store, id=1):
     query = (
         "SELECT type FROM puller.events WHERE execution_id = %s AND type ~ '^exec'"

@@ -3,6 +3,12 @@
 import pytest
 
 
+@pytest.fixture
+def host():
+    """The simulation covers the same ground on the other host."""
+    return "plpy"
+
+
 def test_an_execution_pruned_before_its_fetch_is_a_gap_until_it_turns_up(store, n8n):
     n8n.add_many(62)
     store.tick()

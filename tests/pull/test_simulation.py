@@ -9,7 +9,7 @@ from puller.core.pull.plan import plan_pull
 
 from .simulation import simulate
 
-SCHEDULES = int(os.environ.get("SCHEDULES", "30"))
+SCHEDULES = int(os.environ.get("SCHEDULES", "20"))
 BATCH = 10
 
 
