@@ -10,7 +10,7 @@ from genai_prices.data import providers
 
 from puller.core.n8n.ai_usage import PROVIDERS
 from puller.setup import install
-from testkit.flows import ADA, BO, add, item, rule, run, source
+from testkit.flows import ADA, BO, add, at, item, rule, run, source
 
 from ..leads.call_centre import EXPECTED
 
@@ -95,7 +95,10 @@ def test_costs_agree_with_genai_prices(store, n8n):
         add_with_model(n8n, kind, workflow=kind, Hook=run(second, [item()]), Model=call)
         usage = genai_prices.Usage(input_tokens=tokens, output_tokens=500)
         name = model.removeprefix("models/")
-        expected.append(genai_prices.calc_price(usage, name, provider_id=provider).total_price)
+        price = genai_prices.calc_price(
+            usage, name, provider_id=provider, genai_request_timestamp=at(second)
+        )
+        expected.append(price.total_price)
     store.catch_up()
     assert store.column("SELECT cost FROM puller.ai_calls ORDER BY started_at") == expected
     assert store.value("SELECT sum(cost) FROM puller.ai_hours") == sum(expected)
@@ -159,7 +162,9 @@ def test_a_vendors_total_for_many_items_is_not_priced_as_one_long_prompt(store, 
     add_with_model(n8n, "anthropic", Hook=run(0, [item()] * 100), Model=model)
     n8n.executions[1]["workflowData"]["nodes"][-1]["parameters"] = {"modelId": "claude-sonnet-4-5"}
     store.catch_up()
-    one = genai_prices.calc_price(genai_prices.Usage(input_tokens=3000), "claude-sonnet-4-5")
+    one = genai_prices.calc_price(
+        genai_prices.Usage(input_tokens=3000), "claude-sonnet-4-5", genai_request_timestamp=at(1)
+    )
     for view in ("ai_calls", "ai_hours"):
         assert store.column(f"SELECT cost FROM puller.{view}") == [100 * one.total_price]
 
