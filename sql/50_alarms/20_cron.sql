@@ -17,8 +17,9 @@ CREATE FUNCTION puller._record_firing() RETURNS void LANGUAGE sql AS $$
 $$;
 
 -- What is wrong with the job, if anything. A run that reached the puller and then failed is no
--- fault of the job. Where pg_cron lives in another database, all we can see is that the job has not
--- fired. SECURITY DEFINER, because pg_cron shows a job to its owner only.
+-- fault of the job, nor is one that a restart of the server ended. Where pg_cron lives in another
+-- database, all we can see is that the job has not fired. SECURITY DEFINER, because pg_cron shows a
+-- job to its owner only.
 CREATE FUNCTION puller._cron_trouble(OUT trouble text, OUT since timestamptz)
 LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -29,15 +30,16 @@ BEGIN
         SELECT CASE
             WHEN j.jobid IS NULL THEN 'is missing'
             WHEN NOT j.active THEN 'is not active'
-            WHEN last.status = 'failed' AND coalesce(last.start_time, last.end_time, 'infinity')
-                 > greatest(install.installed_at, install.fired_at + interval '5 seconds')
+            WHEN last.status = 'failed' AND coalesce(last.start_time, last.end_time) > greatest(
+                     install.installed_at, install.fired_at + interval '5 seconds', pg_postmaster_start_time())
                 THEN 'cannot connect or start (' || last.return_message || ')'
         END INTO trouble
         FROM (SELECT) one
         LEFT JOIN cron.job j ON j.jobname = puller._get_job_name()
         LEFT JOIN LATERAL (
             SELECT * FROM cron.job_run_details
-            WHERE jobid = j.jobid AND status IN ('succeeded', 'failed') ORDER BY runid DESC LIMIT 1
+            WHERE jobid = j.jobid AND status IN ('succeeded', 'failed')
+              AND return_message IS DISTINCT FROM 'server restarted' ORDER BY runid DESC LIMIT 1
         ) last ON true;
     END IF;
     IF trouble IS NULL AND install.cron_database IS NOT NULL

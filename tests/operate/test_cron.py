@@ -73,6 +73,25 @@ def test_cron_broken(beside_cron, damage, words):
     assert store.alarms() == []
 
 
+@pytest.mark.parametrize(
+    ("message", "started"),
+    [
+        ("server restarted", "NULL"),
+        ("server restarted", "now()"),
+        ("connection lost", "pg_postmaster_start_time() - interval '1 second'"),
+    ],
+)
+def test_a_run_that_a_restart_ended_is_no_fault(beside_cron, message, started):
+    store = beside_cron
+    store.conn.execute(
+        "UPDATE puller._install SET installed_at = now() - interval '5 minutes', fired_at = NULL;"
+        "INSERT INTO cron.job_run_details (jobid, status, return_message, start_time)"
+        f" SELECT jobid, 'failed', '{message}', {started} FROM cron.job"
+    )
+    assert store.alarms() == []
+    store.ok("doctor")
+
+
 def test_a_job_in_another_database_is_broken_when_it_stops_firing(store):
     store.ok("install")
     store.catch_up()

@@ -80,7 +80,10 @@ def unschedule(db: Psycopg) -> None:
 
 
 def jobs(db: Psycopg) -> list[dict[str, Any]]:
-    """Every puller job in the cluster, with how its last run ended."""
+    """Every puller job in the cluster, with how its last run since the server's start ended.
+
+    An earlier run may have failed only because the server stopped.
+    """
     with connect(db) as home:
         if not home.value("SELECT to_regclass('cron.job')"):
             return []
@@ -89,7 +92,10 @@ def jobs(db: Psycopg) -> list[dict[str, Any]]:
             " coalesce(last.start_time, last.end_time) AS last_run_at"
             " FROM cron.job j LEFT JOIN LATERAL ("
             " SELECT * FROM cron.job_run_details WHERE jobid = j.jobid"
-            " AND status IN ('succeeded', 'failed') ORDER BY runid DESC LIMIT 1) last ON true"
+            " AND status IN ('succeeded', 'failed')"
+            " AND return_message IS DISTINCT FROM 'server restarted'"
+            " AND coalesce(start_time, end_time) > pg_postmaster_start_time()"
+            " ORDER BY runid DESC LIMIT 1) last ON true"
             " WHERE jobname LIKE 'puller:%'"
         )
 

@@ -94,7 +94,9 @@ def _job(db: Psycopg) -> Iterator[Check]:
             "cron job", False, f"It fires, but its last run failed. {ours['return_message']}"
         )
     else:
-        last = "its last run succeeded" if ours["status"] else "it has not run yet"
+        last = (
+            "its last run succeeded" if ours["status"] else "it has not run since Postgres started"
+        )
         yield Check("cron job", True, f"{ours['schedule']}; {last}")
 
     for job in jobs:
