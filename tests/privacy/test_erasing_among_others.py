@@ -4,7 +4,7 @@ import base64
 
 import pytest
 
-from testkit.flows import ADA, BO, add, events, failed_run, item, leads, rule, run
+from testkit.flows import ADA, BO, CY, add, events, failed_run, item, leads, rule, run, source
 
 GONE = {"[erased]": True}
 BY_ANY = '{ email = "$.email", phone = "$.phone", id = "$.ref" }'
@@ -50,6 +50,44 @@ def test_an_item_made_of_a_strangers_loses_only_the_value_that_quotes_the_person
         kept = answer | {"note": "[erased]", "match_email": "[erased]"}
         assert store.items(id, "Post") == [GONE, kept]
     assert events(store) == [(BO, "seen"), (BO, "routed")] * 2
+
+
+@pytest.mark.parametrize("place", range(3))
+def test_a_loop_loses_the_persons_items_and_no_others(store, n8n, apply, forget_between, place):
+    """A loop's run names the last batch as its input, and hands on items from elsewhere."""
+    apply(rule())
+    people = [ADA, BO, CY]
+
+    def handed_on(index, origin, **json):
+        return item({"item": index, "sourceOverwrite": origin}, **json)
+
+    def execute(second):
+        turns = range(len(people))
+        batches = [[[], [handed_on(n, source("Work"), email=people[n])]] for n in turns]
+        done = [[handed_on(0, source("Rate", run=n), score=n) for n in turns], []]
+        inputs = [source("Work"), *(source("Rate", run=n) for n in turns)]
+        return add(
+            n8n,
+            second=second,
+            Work=run(second, [item(email=email) for email in people]),
+            Loop=[
+                run(second + 1 + 2 * n, *outputs, after=[inputs[n]])
+                for n, outputs in enumerate([*batches, done])
+            ],
+            Rate=[
+                run(second + 2 + 2 * n, [item(score=n)], after=[source("Loop", 1, n)])
+                for n in turns
+            ],
+            Post=run(second + 9, [item(n, score=n) for n in turns], after=[source("Loop", 0, 3)]),
+        )
+
+    for id in forget_between(execute, people[place]):
+        assert store.items(id, "Post") == [GONE if n == place else {"score": n} for n in range(3)]
+        payload = store.value(
+            "SELECT payload::text FROM puller.executions WHERE execution_id = %s", id
+        )
+        counts = [payload.replace(" ", "").count(f'"score":{n}') for n in range(3)]
+        assert counts == [0 if n == place else 3 for n in range(3)]
 
 
 def test_a_later_stranger_with_the_erased_address_keeps_the_answers_that_repeat_it(

@@ -88,6 +88,10 @@ class Lineage:
         found = [item for item in items if self.entry(item)]
         return found[0] if len(found) == 1 else None
 
+    def is_handed_on(self, item: Item) -> bool:
+        """Whether it stems from an earlier input than its run's, as a loop's items do."""
+        return any(dig(pair, "sourceOverwrite") for pair in self._pairs(item))
+
     def is_input_settled(self, node: str, run: int) -> bool:
         return all(len(each) <= 1 for each in self._sources_by_input(node, run))
 

@@ -63,7 +63,8 @@ class Relatives:
             if owners == {Owner.STRANGER}:
                 self._strangers.add(item)
             elif not owners:
-                if has_only_strangers or (parents and self._strangers.issuperset(parents)):
+                is_of_strangers = has_only_strangers and not lineage.is_handed_on(item)
+                if is_of_strangers or (parents and self._strangers.issuperset(parents)):
                     self._strangers.add(item)
                     self.after_strangers.add(item)
             elif parents and self.repeating.issuperset(parents):
@@ -84,10 +85,14 @@ def _only_children(lineage: Lineage) -> Iterator[tuple[Item, Item]]:
         parents_of = {item: tuple(lineage.parents(item)) for item in items}
         children = Counter(parents_of.values())
         inputs = lineage.inputs(node, run)
-        if len(items) == 1 and len(inputs) > 1 and not lineage.is_sub_node(node, run):
-            continue  # n8n may pair a summary of many items with the first of them
+        # n8n may pair a summary of many items with the first of them.
+        is_summary = len(items) == 1 and len(inputs) > 1 and not lineage.is_sub_node(node, run)
         for item, parents in parents_of.items():
-            if len(parents) == children[parents] == 1:
+            if not len(parents) == children[parents] == 1:
+                continue
+            if lineage.is_handed_on(item):
+                yield item, parents[0]
+            elif not is_summary:
                 yield item, inputs[0] if len(inputs) == 1 else parents[0]
 
 
