@@ -138,6 +138,10 @@ class Stage(FakeN8n):
             if not keep_data:
                 self.executions[id]["data"]["resultData"]["runData"] = {}
 
+    def fail_in_queue(self, id):
+        """The queue gives up on a `new` execution. With `resume`, it starts after all."""
+        self.change_mind(id, "error", keep_data=False)
+
     def prune(self, *ids):
         with self.lock:
             for id in ids:
@@ -184,7 +188,7 @@ class Stage(FakeN8n):
         if status not in ("new", "running"):
             execution["stoppedAt"] = time
         if status in ("waiting", "success", "error", "crashed") and "Hook" not in runs:
-            runs["Hook"] = payloads.hook_run(execution["startedAt"])
+            runs["Hook"] = payloads.hook_run(execution["startedAt"] or time)
         if status in ("success", "error"):
             items = self._items.get(id, [])
             runs["Work"] = payloads.work_run(time, items, failed=status == "error")

@@ -1,4 +1,4 @@
-"""Three faults after which n8n, in queue mode, changes the status of executions that have ended.
+"""Faults after which n8n, in queue mode, changes the status of executions that have ended.
 
 Each is a context manager that gives the ids of some executions. Inside the block they have the
 first status, and once it is left, the second. n8n's timeouts are left at their defaults.
@@ -43,6 +43,20 @@ def frozen_worker(n8n):
         _await_status(n8n, ids, "error")
         yield ids
     _finish(n8n, ids)
+
+
+@contextmanager
+def frozen_idle_worker(n8n):
+    """As `frozen_worker`, but Redis hands it the job while it is frozen. So the execution fails
+    before it has started, and then starts after all. Needs that worker to be the only one."""
+    [worker] = n8n.workers
+    n8n.add()  # after a job, the worker waits at Redis for the next
+    with worker.frozen():
+        ids = [n8n.add("new")]
+        n8n.start_worker()
+        _await_status(n8n, ids, "error")
+        yield ids
+    _await_status(n8n, ids, "success")
 
 
 def _hold_on(n8n, worker):

@@ -15,7 +15,7 @@ BEGIN
         FROM gone g WHERE NOT EXISTS (
             SELECT FROM puller._with_execution_id(p_source, g.execution_id) e
             WHERE e.workflow_id = g.workflow_id
-              AND e.phase = 'ended' AND (g.started_at IS NULL OR e.started_at = g.started_at))
+              AND e.phase = 'ended' AND (e.started_at = g.started_at) IS NOT FALSE)
         ON CONFLICT DO NOTHING RETURNING execution_id
     )
     -- An execution that is not to be saved is open and then gone. That is a gap, but no alarm.

@@ -40,13 +40,17 @@ BEGIN
     INTO held, reissued
     FROM unnest(seen) s, LATERAL (
         SELECT bool_or(is_same) AS is_same,
-               bool_or(is_same AND (s.phase <> 'ended' OR status = s.status OR s.status_is_guessed
-                   AND 'success' NOT IN (status, s.status))) AS is_unchanged
+               bool_or(is_same AND (s.phase <> 'ended' OR NOT has_started_since AND (
+                   status = s.status OR s.status_is_guessed AND 'success' NOT IN (status, s.status))
+               )) AS is_unchanged
         FROM (
             -- An open summary of an execution that has ended is stale, not another execution.
-            SELECT e.status, e.workflow_id = s.workflow_id AND CASE s.phase
-                       WHEN 'ended' THEN e.started_at IS NOT DISTINCT FROM s.started_at
-                       ELSE s.started_at <= greatest(e.started_at, e.stopped_at) END AS is_same
+            SELECT e.status, e.started_at IS NULL AND s.started_at IS NOT NULL AS has_started_since,
+                   e.workflow_id = s.workflow_id AND CASE s.phase
+                       WHEN 'ended'
+                       THEN puller._has_same_start(e.started_at, e.stopped_at, s.started_at, s.stopped_at)
+                       ELSE s.started_at <= greatest(e.started_at, e.stopped_at)
+                            OR e.started_at IS NULL AND s.started_at IS NOT NULL END AS is_same
             FROM puller._executions e
             WHERE e.source = p_source AND e.execution_id = s.id AND e.phase = 'ended') stored
     ) a;
@@ -197,6 +201,7 @@ LANGUAGE sql STABLE AS $$
     LEFT JOIN LATERAL (
         SELECT status FROM puller._executions
         WHERE (source, execution_id, workflow_id, phase) = (p_source, s.id, s.workflow_id, 'ended')
-          AND started_at IS NOT DISTINCT FROM s.started_at LIMIT 1) e ON true
+          AND puller._has_same_start(started_at, stopped_at, s.started_at, s.stopped_at)
+        ORDER BY started_at IS DISTINCT FROM s.started_at LIMIT 1) e ON true
     WHERE s.phase = 'ended'
 $$;

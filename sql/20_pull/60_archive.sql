@@ -51,10 +51,12 @@ CREATE FUNCTION puller._update_execution(
 ) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     is_correction boolean := p_stored.phase = 'ended' AND p_stored.status <> p_new.status;
-    is_later_state boolean := is_correction OR p_stored.phase <> 'ended';
+    has_started_since boolean := p_stored.started_at IS NULL AND p_new.started_at IS NOT NULL;
+    is_later_state boolean := is_correction OR has_started_since OR p_stored.phase <> 'ended';
     takes_payload boolean;
 BEGIN
-    IF is_correction AND p_fetched_at < p_stored.stored_at THEN
+    IF is_correction AND p_fetched_at < p_stored.stored_at
+       OR p_stored.phase = 'ended' AND p_stored.started_at IS NOT NULL AND p_new.started_at IS NULL THEN
         RETURN false;   -- another pull has stored a later answer
     END IF;
     takes_payload := puller._is_better_payload(p_stored, p_new, p_payload);
@@ -113,6 +115,7 @@ DECLARE
     offered puller._record[];
     met record;
     known bigint[] := '{}';
+    logged bigint[] := '{}';    -- those of them that had ended, and so have their event
     written bigint[] := '{}';
     readable bigint[];
     last_position bigint;
@@ -142,20 +145,27 @@ BEGIN
     ON CONFLICT (source, digest) DO UPDATE SET name = excluded.name, definition = excluded.definition
     WHERE readmitted_at IS NOT NULL AND _definitions.definition <> excluded.definition;
 
-    -- On 1.x a resume resets started_at, so a snapshot is also known by its first node run.
+    -- On 1.x a resume resets started_at, so a snapshot is also known by its first node run. A row
+    -- without a start fits any execution, unless ids have been issued again since it was stored.
     FOR met IN
         SELECT r AS new, stored.* FROM unnest(offered) r, LATERAL (
-            SELECT e.id AS archive_id,
+            SELECT e.id AS archive_id, e.phase = 'ended' AS had_ended,
                    e.phase <> 'ended' OR r.phase = 'ended' AND (
                        e.status <> 'success' OR r.status <> 'success' OR e.missing IS NOT NULL
                        OR e.stored_at < readmitted_at) AS may_change
             FROM puller._with_execution_id(p_source, r.id) e
             WHERE e.workflow_id = r.workflow_id
-              AND (e.started_at IS NOT DISTINCT FROM r.started_at
-                   OR e.phase <> 'ended' AND (e.first_run_at = r.first_run_at) IS NOT FALSE)
+              AND CASE WHEN e.started_at IS NOT DISTINCT FROM r.started_at THEN true
+                       WHEN e.phase <> 'ended' THEN (e.first_run_at = r.first_run_at) IS NOT FALSE
+                       WHEN puller._has_same_start(e.started_at, e.stopped_at, r.started_at, r.stopped_at)
+                       THEN NOT EXISTS (SELECT FROM puller._sources
+                                        WHERE source = p_source AND reissued_at > e.stored_at) END
             ORDER BY e.started_at IS DISTINCT FROM r.started_at LIMIT 1) stored
     LOOP
         known := known || (met.new).id;
+        IF met.had_ended THEN
+            logged := logged || (met.new).id;
+        END IF;
         CONTINUE WHEN met.may_change IS NOT TRUE;
         IF puller._update_execution(e, met.new, lines[(met.new).line], p_redaction, fetched_at)
            FROM puller._executions e WHERE e.id = met.archive_id THEN
@@ -179,7 +189,7 @@ BEGIN
     SELECT p_source, md5(concat_ws(' ', id, extract(epoch FROM started_at), workflow_id))::uuid,
            'execution.' || status, workflow_id, id, coalesce(stopped_at, started_at, now()),
            jsonb_strip_nulls(jsonb_build_object('mode', mode, 'retry_of', retry_of))
-    FROM unnest(offered) WHERE phase = 'ended' AND id = ANY (written) ORDER BY id
+    FROM unnest(offered) WHERE phase = 'ended' AND id = ANY (written) AND id <> ALL (logged) ORDER BY id
     ON CONFLICT (key, source) WHERE key IS NOT NULL AND rule_id IS NULL DO NOTHING;
 
     -- An unreadable execution stays queued, in case n8n gives its data after all.

@@ -3,7 +3,7 @@
 import pytest
 
 from testkit.real_n8n import RealN8n
-from testkit.worker_faults import second_worker
+from testkit.worker_faults import frozen_idle_worker, second_worker
 
 pytestmark = [pytest.mark.n8n, pytest.mark.queue_mode]
 
@@ -49,3 +49,15 @@ def test_crashed_execution_is_unlisted_and_holds_placeholders_until_it_becomes_a
     assert recovered["data"]["main"] == [[PLACEHOLDER]]
     assert "body" in real["data"]["main"][0][0]["json"]
     assert recovered["startTime"] == pytest.approx(real["startTime"] / 1000, abs=2)
+
+
+def test_execution_that_failed_before_it_started_can_still_start_and_succeed():
+    with RealN8n(mode="queue") as n8n:
+        with frozen_idle_worker(n8n) as [id]:
+            failed = fetch(n8n, id)
+        success = fetch(n8n, id)
+
+    assert (failed["status"], failed["startedAt"]) == ("error", None)
+    assert failed["data"]["resultData"]["runData"] == {}
+    assert success["status"] == "success"
+    assert success["startedAt"] > failed["stoppedAt"]

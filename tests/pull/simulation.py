@@ -213,7 +213,11 @@ class Schedule:
             case "change mind" if (id := some("error", "crashed")) and self._has_ended(id):
                 status = stage.executions[id]["status"]
                 self.earlier.add((id, status))
+                if not stage.executions[id]["startedAt"]:
+                    stage.resume(id)
                 stage.change_mind(id, "success" if status == "error" else choose(LATER))
+            case "stall":
+                stage.fail_in_queue(stage.add("new", workflow))
             case "restart":
                 for execution in stage.executions.values():
                     if execution["waitTill"]:
@@ -286,7 +290,7 @@ class Schedule:
             yield
 
 
-RARE = ["resume", "unsaved", "retry", "restart", "change mind", "change mind"]
+RARE = ["resume", "unsaved", "retry", "restart", "stall", "change mind", "change mind"]
 LATER = ["success", "error"]
 
 

@@ -48,6 +48,42 @@ def test_a_failure_that_becomes_a_success_is_corrected_and_derived(store, n8n, a
     assert store.backfill()["events_written"] == 0
 
 
+@pytest.mark.parametrize("status", ["success", "error"])
+@pytest.mark.parametrize("is_seen_running", [False, True])
+def test_a_failure_in_the_queue_that_starts_after_all_is_one_execution(
+    store, n8n, status, is_seen_running
+):
+    n8n.fail_in_queue(n8n.add("new"))
+    store.tick()
+    assert (row(store)["status"], row(store)["started_at"]) == ("error", None)
+    n8n.resume(1)
+    if is_seen_running:
+        store.tick()
+    n8n.end(1, status)
+    store.tick()
+
+    [stored] = store.rows("SELECT * FROM puller.executions")
+    assert (stored["status"], stored["started_at"] <= stored["stopped_at"]) == (status, True)
+    assert set(stored["payload"]["data"]["resultData"]["runData"]) == {"Hook", "Work"}
+    assert log(store) == ["execution.error"] + ["execution.corrected"] * (status == "success")
+    assert store.alarms() == ["execution_failed"] * (status == "error")
+    store.ok("verify")
+    assert store.backfill()["events_written"] == 0
+
+
+def test_a_failure_in_the_queue_stays_when_its_id_is_issued_again(store, n8n):
+    n8n.fail_in_queue(n8n.add("new"))
+    n8n.add(started_at=LONG_AGO)
+    store.tick()
+    n8n.add(id=1)
+    n8n.add(id=2)
+    store.tick()
+    store.backfill()
+    statuses = store.column("SELECT status FROM puller.executions ORDER BY execution_id, id")
+    assert statuses == ["error", "success", "success", "success"]
+    assert log(store) == ["execution.error", "execution.success"]
+
+
 def test_a_new_status_with_less_data_keeps_the_data_that_we_had(store, n8n, apply):
     apply(FROM_HOOK)
     n8n.add("crashed")
@@ -82,13 +118,16 @@ def test_a_change_behind_the_first_page_is_seen_at_once_if_it_is_recent(
     assert row(store)["status"] == "success"
 
 
-def test_an_answer_that_was_on_its_way_undoes_no_correction(store, n8n, monkeypatch):
-    n8n.add("error")
+@pytest.mark.parametrize("had_started", [True, False])
+def test_an_answer_that_was_on_its_way_undoes_no_correction(store, n8n, monkeypatch, had_started):
+    n8n.add("error") if had_started else n8n.fail_in_queue(n8n.add("new"))
     answer = n8n.answer
 
     def overtaken(target, headers):
         stale = answer(target, headers)
         if "includeData" in target and n8n.executions[1]["status"] == "error":
+            if not had_started:
+                n8n.resume(1)
             n8n.change_mind(1, "success")
             with Store(store.dsn, store.host) as other:
                 other.tick()
@@ -97,6 +136,7 @@ def test_an_answer_that_was_on_its_way_undoes_no_correction(store, n8n, monkeypa
     monkeypatch.setattr(n8n, "answer", overtaken)
     store.backfill()
     assert (row(store)["status"], log(store)) == ("success", ["execution.success"])
+    assert store.alarms() == []
 
 
 def test_node_runs_that_a_worker_adds_to_a_cancelled_execution_are_fetched(store, n8n):
