@@ -125,6 +125,7 @@ CREATE TABLE puller._stale_identifiers (
     identifier text NOT NULL,
     PRIMARY KEY (rule_set, id)
 );
+CREATE INDEX _stale_identifiers_by_identifier ON puller._stale_identifiers (identifier);
 
 -- The leads of format 1 stay readable as they were, until they are derived again.
 INSERT INTO puller._identifiers (rule_set, identifier, lead_key)

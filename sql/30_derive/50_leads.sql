@@ -39,12 +39,15 @@ DECLARE
     rules text[] := (SELECT rule_ids FROM puller._rule_sets WHERE id = p_rule_set AND state <> 'retired');
     stale text[];
 BEGIN
-    WITH taken AS (
-        DELETE FROM puller._stale_identifiers WHERE rule_set = p_rule_set AND id = ANY (ARRAY(
-            SELECT id FROM puller._stale_identifiers WHERE rule_set = p_rule_set ORDER BY id LIMIT 2000))
-        RETURNING identifier
-    )
-    SELECT array_agg(DISTINCT identifier) INTO stale FROM taken;
+    -- Each rule may have listed the same identifier. One computation settles all those entries.
+    stale := ARRAY(SELECT DISTINCT identifier FROM (
+        SELECT identifier FROM puller._stale_identifiers WHERE rule_set = p_rule_set
+        ORDER BY id LIMIT 2000) oldest);
+    DELETE FROM puller._stale_identifiers WHERE ctid = ANY (ARRAY(
+        SELECT entry FROM unnest(stale) taken, LATERAL (
+            SELECT ctid AS entry, rule_set FROM puller._stale_identifiers
+            WHERE identifier = taken OFFSET 0) entries
+        WHERE rule_set = p_rule_set));
 
     RETURN (
         WITH RECURSIVE affected (identifier) AS (
