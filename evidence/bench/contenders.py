@@ -124,6 +124,7 @@ def catch_up(lab: Lab) -> Run:
 def _with_outcome(run: Run, lab: Lab, store: Store) -> Run:
     whole = store.value("SELECT count(*) FROM puller.executions WHERE payload_missing IS NULL")
     _expect("Executions stored whole", whole, _held(lab))
+    store.conn.execute("VACUUM puller._queue")  # it is empty, and autovacuum is a minute away
     return replace(
         run,
         stored_bytes=store.value(SCHEMA_BYTES, "puller"),
