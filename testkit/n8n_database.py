@@ -4,7 +4,7 @@
 """
 
 import sqlite3
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import psycopg
 from psycopg.rows import dict_row
@@ -25,6 +25,13 @@ class PostgresDatabase:
         with psycopg.connect(self._dsn, row_factory=dict_row) as conn:
             cursor = conn.execute(statement, parameters)
             return cursor.fetchall() if cursor.description else []
+
+    @contextmanager
+    def locked(self, table):
+        """Meanwhile even a reader of the table waits."""
+        with psycopg.connect(self._dsn) as conn:
+            conn.execute(f"LOCK TABLE {table}")
+            yield
 
     def clone(self, ids, copies):
         cloned = self.sql(CLONE_ON_POSTGRES, {"ids": list(ids), "copies": copies})

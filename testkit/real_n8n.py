@@ -49,11 +49,11 @@ class RealN8n:
         with ExitStack() as stack:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="n8n-")))
             if self.mode == "sqlite":
-                self._database = SqliteDatabase(folder)
+                self.database = SqliteDatabase(folder)
             else:
                 self.postgres = stack.enter_context(Postgres())
-                self._database = PostgresDatabase(self.postgres)
-            self._env |= self._database.env
+                self.database = PostgresDatabase(self.postgres)
+            self._env |= self.database.env
             if self.mode == "queue":
                 self.queue = stack.enter_context(Queue(folder))
                 self._env |= self.queue.env
@@ -120,7 +120,7 @@ class RealN8n:
         return _json(answer)["data"]
 
     def sql(self, statement, parameters=None):
-        return self._database.sql(statement, parameters)
+        return self.database.sql(statement, parameters)
 
     def new_key(self, scopes=None):
         """A key of the owner's, by default with every scope."""
@@ -153,7 +153,7 @@ class RealN8n:
 
     def clone(self, ids, copies):
         """Copy each execution that many times in n8n's database. Returns the new ids."""
-        return self._database.clone(ids, copies)
+        return self.database.clone(ids, copies)
 
     def prune(self, *ids):
         for id in ids:

@@ -4,10 +4,11 @@ Each is a context manager that gives the ids of some executions. Inside the bloc
 first status, and once it is left, the second. n8n's timeouts are left at their defaults.
 """
 
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 HELD = 5  # executions that a fault is sure to strike
 GIVE_UP_SECONDS = 240  # n8n gives up on a silent worker's jobs within about two minutes
+WAITING_FOR_A_LOCK = "SELECT 1 FROM pg_locks WHERE NOT granted"
 
 
 @contextmanager
@@ -46,13 +47,17 @@ def frozen_worker(n8n):
 
 
 @contextmanager
-def frozen_idle_worker(n8n):
-    """As `frozen_worker`, but Redis hands it the job while it is frozen. So the execution fails
-    before it has started, and then starts after all. Needs that worker to be the only one."""
+def worker_frozen_at_the_start(n8n):
+    """As `frozen_worker`, but between taking the job and starting it. So the execution fails with
+    no `startedAt`, and then starts after all. Needs that worker to be the only one."""
     [worker] = n8n.workers
-    n8n.add()  # after a job, the worker waits at Redis for the next
-    with worker.frozen():
-        ids = [n8n.add("new")]
+    with ExitStack() as until_failed:
+        with ExitStack() as until_frozen:
+            with worker.frozen():
+                ids = [n8n.add("new")]
+                until_frozen.enter_context(n8n.database.locked("execution_data"))
+            n8n.until(lambda: n8n.sql(WAITING_FOR_A_LOCK), "the worker to read the execution")
+            until_failed.enter_context(worker.frozen())
         n8n.start_worker()
         _await_status(n8n, ids, "error")
         yield ids

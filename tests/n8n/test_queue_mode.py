@@ -3,7 +3,7 @@
 import pytest
 
 from testkit.real_n8n import RealN8n
-from testkit.worker_faults import frozen_idle_worker, second_worker
+from testkit.worker_faults import second_worker, worker_frozen_at_the_start
 
 pytestmark = [pytest.mark.n8n, pytest.mark.queue_mode]
 
@@ -53,7 +53,7 @@ def test_crashed_execution_is_unlisted_and_holds_placeholders_until_it_becomes_a
 
 def test_execution_that_failed_before_it_started_can_still_start_and_succeed():
     with RealN8n(mode="queue") as n8n:
-        with frozen_idle_worker(n8n) as [id]:
+        with worker_frozen_at_the_start(n8n) as [id]:
             failed = fetch(n8n, id)
         success = fetch(n8n, id)
 

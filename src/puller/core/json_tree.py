@@ -45,9 +45,8 @@ def parse(body: bytes | bytearray, limit: int) -> Any:
         raise TooLarge(f"the answer has more than {most:,} objects and arrays")
     try:
         if HAS_MSGSPEC and b"\\u0000" not in body:
-            with suppress(
-                ValueError, msgspec.DecodeError
-            ):  # it refuses all else that needs mending
+            # It refuses all else that needs mending.
+            with suppress(ValueError, msgspec.DecodeError):
                 return msgspec.json.decode(body)
         return _parse_and_mend(body.decode(errors="replace"))
     except RecursionError:
