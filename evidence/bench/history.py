@@ -46,7 +46,8 @@ QUERIES = {
     "`needs_you`, with users' own alarms": "SELECT * FROM puller.needs_you",
 }
 SCREENS = (
-    *("/", "/failures", "/executions", "/executions?status=error&workflow={workflow}"),
+    *("/", "/failures", "/executions", "/executions?status=failed"),
+    "/executions?status=error&workflow={workflow}",
     *("/executions/{execution}", "/workflows", "/workflow?source=main&workflow={workflow}"),
     *("/leads", "/leads?status=sold&field=buyer&value=albion-boilers", "/lead?key={lead}"),
     *("/funnel", "/health", "/search?q={lead}", "/metrics"),

@@ -19,7 +19,7 @@ COMMENT ON COLUMN puller.executions.workflow_id IS 'n8n''s id of the workflow.';
 COMMENT ON COLUMN puller.executions.workflow_name IS 'The workflow''s latest name.';
 COMMENT ON COLUMN puller.executions.status IS 'success, error, canceled or crashed. For a snapshot: waiting, or vanished if n8n dropped it before we saw it end.';
 COMMENT ON COLUMN puller.executions.mode IS 'How it started: webhook, trigger, integrated, retry, manual and so on.';
-COMMENT ON COLUMN puller.executions.started_at IS 'Null if it was cancelled in the queue.';
+COMMENT ON COLUMN puller.executions.started_at IS 'Null if it was cancelled, or failed, in the queue.';
 COMMENT ON COLUMN puller.executions.stopped_at IS 'When it ended, or began to wait.';
 COMMENT ON COLUMN puller.executions.error_node IS 'The node that failed.';
 COMMENT ON COLUMN puller.executions.error_message IS 'The message of its error.';

@@ -4,23 +4,10 @@ SELECT source, first_id, last_id, reason, workflow_id,
 FROM (
     SELECT source, lower(ids) AS first_id, upper(ids) - 1 AS last_id, reason,
            NULL AS workflow_id, NULL AS note
-    FROM (SELECT source, CASE state WHEN 'unlisted' THEN 'not_listed_yet' ELSE 'never_visible' END AS reason,
-                 unnest(range_agg(int8range(first_id, last_id, '[]'))) AS ids
-          FROM puller._holes GROUP BY 1, 2) holes
+    FROM (SELECT source, reason, unnest(range_agg(int8range(first_id, last_id, '[]'))) AS ids
+          FROM puller._gaps_of_holes GROUP BY 1, 2) holes
     UNION ALL
-    SELECT source, execution_id, execution_id, 'gone', workflow_id, 'last seen as ' || status
-    FROM puller._lost
-    UNION ALL
-    SELECT source, execution_id, execution_id, missing, workflow_id, NULL
-    FROM puller._executions WHERE missing <> 'expired'
-    UNION ALL
-    SELECT source, execution_id, execution_id, 'unreadable', workflow_id, error
-    FROM puller._queue q WHERE attempts > 0 AND NOT EXISTS (
-        SELECT FROM puller._executions e
-        WHERE (e.source, e.execution_id) = (q.source, q.execution_id)
-          AND (missing <> 'expired' OR e.phase = 'ended' AND e.started_at = q.started_at))
-    UNION ALL
-    SELECT source, NULL, NULL, 'unsupported_id', workflow_id, listed_id FROM puller._unsupported
+    SELECT source, execution_id, execution_id, reason, workflow_id, note FROM puller._gaps_of_one
 ) gaps JOIN puller._gap_reasons USING (reason);
 
 COMMENT ON VIEW puller.gaps IS 'Ids that the store does not hold in full, and why. A gap closes if the execution turns up.';

@@ -30,6 +30,8 @@ def test_unsaved_executions_are_gaps_and_raise_no_alarm(store, n8n):
     n8n.prune(running, waiting)
     store.tick()
     assert store.gaps() == [(2, 3, "never_visible"), (4, 4, "gone"), (5, 5, "gone")]
+    totals = "SELECT jsonb_object_agg(reason, ids) FROM puller.gap_totals"
+    assert store.value(totals) == {"never_visible": 2, "gone": 2}
     assert (store.alarms(), store.open_ids()) == ([], [])
 
 

@@ -76,7 +76,9 @@ def workflows(db: Psycopg) -> list[Workflow]:
 
 
 def latest_hour(db: Psycopg) -> datetime | None:
-    hour: datetime | None = db.value("SELECT max(hour) FROM puller.workflow_hours")
+    hour: datetime | None = db.value(
+        "SELECT hour FROM puller.workflow_hours ORDER BY 1 DESC LIMIT 1"
+    )
     return hour
 
 

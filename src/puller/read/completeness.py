@@ -86,11 +86,9 @@ def sources(db: Psycopg) -> list[SourceFigures]:
 
 
 def gap_totals(db: Psycopg) -> list[GapTotal]:
-    """A gap's detail is the meaning of its reason, and then a note in brackets on that one gap."""
     rows = db.rows(
-        "SELECT source, reason, sum(coalesce(last_id - first_id + 1, 1))::bigint AS ids,"
-        " split_part(min(detail), ' (', 1) AS meaning, min(next_step) AS next_step"
-        " FROM puller.gaps GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2"
+        "SELECT source, reason, ids, meaning, next_step FROM puller.gap_totals"
+        " ORDER BY ids DESC, source, reason"
     )
     return [GapTotal(**row) for row in rows]
 

@@ -24,9 +24,9 @@ def place_of(summary: Summary) -> Place:
 
 
 def list_executions(db: Psycopg, wanted: ExecutionFilter, after: Place | None) -> Iterator[Summary]:
-    """One that was cancelled before it started stands at the time of that."""
+    """One that ended before it started stands at the time of its end."""
     chosen = (
-        "source = coalesce(%(source)s, source)"
+        "(source = %(source)s OR %(source)s IS NULL)"
         " AND (workflow_id = %(workflow)s OR %(workflow)s IS NULL)"
         " AND (status = %(status)s OR status = %(also)s OR %(status)s IS NULL)"
         " AND at >= %(start)s AND at <= %(end)s"

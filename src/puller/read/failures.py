@@ -10,7 +10,8 @@ from .period import Period, Place, in_pages, upper_bound
 
 CHOSEN: LiteralString = (
     "failed_at >= %(start)s AND (open OR NOT %(only_open)s)"
-    " AND (alarm_id = %(alarm)s OR %(alarm)s IS NULL) AND cause = coalesce(%(cause)s, cause)"
+    " AND (alarm_id = %(alarm)s OR %(alarm)s IS NULL)"
+    " AND (cause = %(cause)s OR %(cause)s IS NULL)"
 )
 
 

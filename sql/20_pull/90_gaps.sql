@@ -1,3 +1,25 @@
+-- What puller.gaps and puller.gap_totals are made of.
+
+CREATE VIEW puller._gaps_of_holes AS
+SELECT source, first_id, last_id,
+       CASE state WHEN 'unlisted' THEN 'not_listed_yet' ELSE 'never_visible' END AS reason
+FROM puller._holes;
+
+-- Executions that n8n has shown, and that we do not hold in full.
+CREATE VIEW puller._gaps_of_one AS
+SELECT source, execution_id, 'gone' AS reason, workflow_id, 'last seen as ' || status AS note
+FROM puller._lost
+UNION ALL
+SELECT source, execution_id, missing, workflow_id, NULL FROM puller._executions WHERE missing <> 'expired'
+UNION ALL
+SELECT source, execution_id, 'unreadable', workflow_id, error
+FROM puller._queue q WHERE attempts > 0 AND NOT EXISTS (
+    SELECT FROM puller._executions e
+    WHERE (e.source, e.execution_id) = (q.source, q.execution_id)
+      AND (missing <> 'expired' OR e.phase = 'ended' AND e.started_at = q.started_at))
+UNION ALL
+SELECT source, NULL, 'unsupported_id', workflow_id, listed_id FROM puller._unsupported;
+
 CREATE VIEW puller._gap_reasons (reason, meaning, next_step) AS VALUES
     ('not_listed_yet', 'n8n has issued these ids, and no listing has reached them yet',
         'Wait for the next tick.'),
