@@ -61,7 +61,7 @@ BEGIN
             FROM puller._executions e WHERE id = family.id OFFSET 0) member);
 END $$;
 
--- Of the executions p_reviewed, these are the failures. A dismissed one stays dismissed.
+-- Of the executions p_reviewed, these are the failures. A dismissed one stays so until a retry succeeds.
 CREATE FUNCTION puller._write_failures(p_reviewed bigint[], p_failures json) RETURNS void
 LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
 DECLARE
@@ -103,8 +103,8 @@ BEGIN
             UPDATE puller._incidents SET
                 subject = f.node, occurred_at = f.failed_at, detail = f.detail,
                 cause = puller._error_kind(f.detail),
-                state = CASE WHEN state = 'dismissed' THEN state
-                             WHEN f.is_resolved THEN 'resolved' ELSE 'open' END
+                state = CASE WHEN f.is_resolved THEN 'resolved'
+                             WHEN state = 'dismissed' THEN state ELSE 'open' END
             WHERE (execution_id, alarm) = (known.execution_id, known.alarm) RETURNING * INTO known;
         END IF;
         INSERT INTO puller._failures (archive_id, execution_id, failed_at, alarm, source,

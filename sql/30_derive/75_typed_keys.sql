@@ -64,7 +64,11 @@ CREATE FUNCTION puller._read_terms(p_typed text) RETURNS text[] LANGUAGE sql STA
               CASE WHEN international = '{}' THEN 'w:' || ltrim(digits, '0') END]
         || ARRAY(SELECT unnest(ARRAY['+' || number, 'n:' || number,
                                      'n:' || substring(puller._national_part(number) FROM '^\d{7,}')])
-                 FROM unnest(international) number), NULL)
+                 FROM unnest(international) number)
+        -- With no country to go by, a long national number may be stored after any country's code.
+        || ARRAY(SELECT 'n:' || code || national FROM ltrim(digits, '0') national, generate_series(1, 999) code
+                 WHERE international = '{}' AND length(national) >= 9
+                   AND puller._national_part(code || national) = national), NULL)
     FROM puller._clean_typed(p_typed) typed, puller._read_phone(typed) phone, ltrim(phone, '+') digits,
     LATERAL (SELECT puller._add_country_codes(phone)
                     || CASE WHEN phone ~ '^(\+|[1-9]\d{10})' THEN ARRAY[digits] END) numbers (international)

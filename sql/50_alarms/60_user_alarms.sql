@@ -15,7 +15,7 @@ LANGUAGE sql IMMUTABLE AS $function$ SELECT replace(replace($query$
            'puller status names the leads. This clears when each has moved on, or dismiss it with puller ack.'
            AS next_step,
            array_to_string(keys[:50], ', ') || CASE WHEN leads > 50 THEN ' and more' ELSE '' END AS detail,
-           newest
+           newest, keys AS lead_keys
     FROM alarms, LATERAL (
         SELECT count(*) AS leads, min(at) + seconds * interval '1 s' AS since,
                array_agg(lead_key ORDER BY at DESC, lead_key) AS keys,
@@ -36,7 +36,7 @@ LANGUAGE sql IMMUTABLE AS $function$ SELECT replace(replace($query$
                   share, over, CASE WHEN is_low THEN 'below' ELSE 'above' END,
                   trim_scale(100 * CASE WHEN is_low THEN below ELSE above END)),
            'Look into why. This clears when the rate is back in range, or dismiss it with puller ack.',
-           NULL, (extract(epoch FROM CASE WHEN is_low THEN last_miss ELSE last_hit END) * 1000)::bigint
+           NULL, (extract(epoch FROM CASE WHEN is_low THEN last_miss ELSE last_hit END) * 1000)::bigint, '{}'
     FROM alarms, LATERAL (
         SELECT left(data -> 'fields' ->> by, 100) AS value, count(*) AS total, min(occurred_at) AS since,
                count(*) FILTER (WHERE type = share) AS hits,

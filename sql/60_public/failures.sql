@@ -7,7 +7,8 @@ SELECT f.source, f.execution_id, w.name AS workflow_name, e.error_node, e.error_
        e.workflow_id, f.failed_at,
        (SELECT execution_id FROM puller._failures
         WHERE archive_id = f.retry_archive_id AND NOT is_pruned) AS retry_execution_id,
-       left(f.alarm::text, 8) AS alarm_id, i.cause, f.archive_id AS id
+       left(f.alarm::text, 8) AS alarm_id, i.cause, f.archive_id AS id,
+       i.state = 'resolved' AS resolved
 FROM puller._failures_with_leads f
 JOIN puller._incidents i ON (i.execution_id, i.alarm) = (f.execution_id, f.alarm)
 JOIN puller._executions e ON e.id = f.archive_id
@@ -28,3 +29,4 @@ COMMENT ON COLUMN puller.failures.retry_execution_id IS 'The one execution to re
 COMMENT ON COLUMN puller.failures.alarm_id IS 'Its row in puller.needs_you.';
 COMMENT ON COLUMN puller.failures.cause IS 'The same for errors of one kind.';
 COMMENT ON COLUMN puller.failures.id IS 'Its id in puller.executions.';
+COMMENT ON COLUMN puller.failures.resolved IS 'A retry has succeeded. A failure that is neither open nor resolved was dismissed.';

@@ -126,11 +126,11 @@ def test_dismiss_mute_and_refresh_from_the_keyboard(browser, store, n8n):
     ):
         page.keyboard.press("Tab")
         expect(page.locator(":focus")).to_have_text("Skip to the content")
-        page.get_by_role("button", name="Mute").press("Enter")
+        page.get_by_role("button", name="Mute alerts").press("Enter")
         expect(page.locator("#needs-you")).to_contain_text("muted until")
         assert len(store.rows("SELECT * FROM puller.mutes")) == 1
         page.get_by_role("button", name="Unmute").press("Enter")
-        expect(page.get_by_role("button", name="Mute", exact=True)).to_be_visible()
+        expect(page.get_by_role("button", name="Mute alerts")).to_be_visible()
         page.clock.install()
         page.get_by_role("button", name="Dismiss").press("Enter")
         expect(page.locator("#needs-you")).to_contain_text("Nothing needs you")
@@ -140,6 +140,14 @@ def test_dismiss_mute_and_refresh_from_the_keyboard(browser, store, n8n):
         store.catch_up()
         page.clock.fast_forward(31_000)
         expect(page.locator("#needs-you")).to_contain_text('"w2" failed')
+
+        page.get_by_label("How long to mute").select_option("7 days")
+        page.locator("h1").click()
+        n8n.add("error", "w2")
+        store.catch_up()
+        page.clock.fast_forward(31_000)
+        expect(page.locator("#needs-you")).to_contain_text("executions 3, 2")
+        expect(page.get_by_label("How long to mute")).to_have_value("7 days")
 
 
 def test_times_and_dates_are_in_the_viewers_zone(browser, console, call_centre):
@@ -151,6 +159,12 @@ def test_times_and_dates_are_in_the_viewers_zone(browser, console, call_centre):
         page.get_by_label("From").fill(str(local.date()))
         apply(page)
         expect(page.locator("tbody tr").first).to_contain_text(f"{local:%Y-%m-%d %H:%M:%S}")
+        assert page.url.endswith("zone=Pacific%2FKiritimati")
+
+        apply(page, period="last 7 days")
+        page.go_back()
+        expect(page.get_by_label("From")).to_have_value(str(local.date()))
+        expect(page.locator("select[name=period]")).to_have_value("")
 
 
 def test_the_form_signs_in_and_out_and_markup_runs_nothing(browser, store, n8n, own_console):

@@ -8,8 +8,8 @@ import pytest
 
 from puller.web import charts, wording
 from puller.web.app import SCREENS
-from testkit.console import serving
-from testkit.flows import ADA, add, failed_run, item, rule, run
+from testkit.console import VIEWER, serving
+from testkit.flows import ADA, BO, START, add, failed_run, item, rule, run
 
 from ..leads.call_centre import EXPECTED, LEADS
 
@@ -37,6 +37,97 @@ def test_failures_name_their_leads_and_what_to_retry(console):
         ("Score lead", "1", "1"),
         ("Get bids", "1", "0"),
     ]
+
+
+def test_a_failed_execution_says_why_and_what_to_retry(console):
+    root, parent, retried = (
+        console.page(f"/executions/{n}").sections["error"] for n in (117, 116, 20)
+    )
+    assert "HTTP status 503" in root and "/buyers/albion-boilers/leads" in root
+    assert "Retry only execution 117" in root and "Retry only execution 117" in parent
+    assert "retry nothing" in retried
+    assert "/buyers/" not in console.page("/executions/117", VIEWER).text
+
+
+def test_a_dismissed_failure_can_be_retried_until_a_retry_succeeds(store, n8n, own_console):
+    def listed():
+        [row] = own_console.csv("/failures?csv=failures")
+        return row["State"], row["To retry in n8n"], row["Retry at"].endswith("/executions/1")
+
+    n8n.add("error")
+    store.tick()
+    store.ok("ack", store.alarms("execution_failed")[0]["id"])
+    store.tick()
+    assert listed() == ("dismissed", "1", True)
+    n8n.retry(1)
+    store.tick()
+    assert listed() == ("resolved", "nothing: a retry succeeded", False)
+
+
+def test_open_failures_from_before_the_period_are_not_hidden(store, n8n, own_console):
+    n8n.add("error", started_at=datetime.now(UTC) - timedelta(days=9))
+    n8n.add()
+    store.tick()
+    assert "still open" in own_console.page("/failures").text
+    assert len(own_console.csv("/failures?state=open&csv=failures")) == 1
+
+
+def test_an_alarm_leads_to_its_leads(console):
+    overview = console.page("/")
+    assert "puller ack" not in overview.text and "puller status" not in overview.text
+    lists = [
+        {row["Lead"] for row in console.csv(f"{link}&csv=leads")}
+        for link in overview.links
+        if "/leads?alarm=" in link
+    ]
+    failed = {key for failure in EXPECTED["open_failures"] for key in failure["leads"]}
+    stuck = {
+        key
+        for key, lead in LEADS.items()
+        if "validated" in lead["events"]
+        and {"routed", "declined", "route_failed"}.isdisjoint(lead["events"])
+    }
+    assert stuck in lists and set().union(*lists) == failed | stuck
+
+
+def test_revenue_can_count_by_the_date_of_the_sale_in_the_zone_of_the_address(
+    store, n8n, apply, own_console
+):
+    price = 'status = "sold"\nfields.price = { path = "$.price", as = "number" }'
+    apply(rule() + rule("sold", "Sale", price), "--force")
+
+    def on(day, node, **json):
+        second = (datetime(2026, 3, day, 23, tzinfo=UTC) - START).total_seconds()
+        add(n8n, second=second, **{node: run(second, [item(**json)])})
+
+    on(1, "Work", email=ADA)
+    on(5, "Sale", email=ADA, price=30)
+    on(9, "Work", email=ADA)
+    on(5, "Work", email=BO)
+    on(6, "Sale", email=BO, price=12)
+    store.tick()
+
+    def revenue(days, zone):
+        rows = own_console.csv(f"/funnel?csv=funnel&date=event:sold&{days}&zone={zone}")
+        return rows[0]["Sum of price"], rows[0]["Still sold"]
+
+    assert revenue("from=2026-03-02&to=2026-03-05", "UTC") == ("30", "1")
+    assert revenue("from=2026-03-06&to=2026-03-02", "UTC") == ("42", "2")
+    assert revenue("from=2026-03-06&to=2026-03-06", "Asia/Tokyo") == ("30", "1")
+
+
+def test_search_finds_a_fields_value_and_a_phone_without_its_country_code(
+    store, n8n, apply, own_console
+):
+    apply(rule(rest='fields.crm_id = "$.crm"'))
+    n8n.add(items=[{"email": ADA, "crm": 1041, "phone": 13125550156}])
+    n8n.add(items=[{"email": BO, "crm": 10410, "phone": 447700900123}])
+    store.tick()
+    assert own_console.page("/search?q=1041").sections["found-leads"].startswith(f"Leads {ADA} All")
+    for typed, id in {"(312) 555-0156": "1", "07700 900123": "2"}.items():
+        assert [row["Execution"] for row in own_console.csv(f"/search?csv=mentions&q={typed}")] == [
+            id
+        ]
 
 
 def test_pages_and_the_download_hold_each_execution_once(store, n8n, own_console):
@@ -134,7 +225,7 @@ def test_an_execution_opens_without_its_payload(store, n8n, own_console):
     ("path", "status", "words"),
     [
         ("/?from=31.12.2026", 400, "Write it as"),
-        ("/?from=2026-02-02&to=2026-01-01", 400, "Swap them"),
+        ("/?from=2026-02-02&zone=../x", 400, "no time zone"),
         ("/?period=all", 400, "24h"),
         ("/executions?status=x", 400, "canceled"),
         ("/executions?executions_after=x", 400, "garbled"),

@@ -268,7 +268,7 @@ def test_an_interrupted_apply_changes_nothing_and_shows_its_progress(
     assert "Building: 0 of 1 executions" in stopped.stderr
     store.tick()
     assert store.contents() == before
-    assert "1 lead events written" in apply(rule("other"))
+    assert "1 lead event written" in apply(rule("other"))
 
 
 @pytest.mark.parametrize("host", ["psycopg"])

@@ -41,7 +41,7 @@ def test_removed_rule_put_back_derives_only_what_it_missed(store, n8n, apply):
     store.tick()
     assert leads(store) == {}
 
-    assert "1 lead events written" in apply(WARM)
+    assert "1 lead event written" in apply(WARM)
     assert log(store) == ["rule.applied", "seen", "rule.retired", "rule.applied", "seen"]
     assert leads(store) == {ADA: "warm", BO: "warm"}
 
@@ -61,7 +61,7 @@ def test_try_shows_counts_troubles_and_leads_and_writes_nothing(network, postgre
         str.split, output.splitlines()
     )
     assert "398 events for 80 leads" in output
-    assert "no key at $.body.email or $.body.phone (1 item(s), as in execution 78)" in output
+    assert "no key at $.body.email or $.body.phone (1 item, as in execution 78)" in output
     assert output.count("time (UTC)") == 3
     changed = set(postgres.dump(network.dsn).splitlines()) ^ set(before.splitlines())
     assert [line for line in changed if "restrict " not in line] == []  # pg_dump's random key

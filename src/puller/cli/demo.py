@@ -96,6 +96,7 @@ def _open_console(db: Psycopg, port: int) -> None:
 
         _heading("The console, on both recordings, spread over the last six days")
         say(f"For SQL: psql {quote(db.dsn)}")
+        say(f"For other commands: export PULLER_DSN={quote(db.dsn)}")
         say("Enter or Ctrl-C throws the database away.")
         with suppress(KeyboardInterrupt):
             threading.Thread(target=_interrupt_on_enter, daemon=True).start()

@@ -82,6 +82,8 @@ def _print_execution(execution: Execution) -> None:
     say(f"Started {cell(e.started_at or e.stopped_at)} UTC by {e.mode}{took}. {e.url}")
     if e.error_node or e.error_message:
         say(f"Failed at {e.error_node or 'no node'}: {e.error_message or e.status}", fg="red")
+    for name, detail in execution.error_details.items():
+        say(f"  {name}: {detail}", fg="red")
     if e.payload_missing:
         say(f"Its payload is missing: {e.payload_missing}.", fg="yellow")
     relatives = {

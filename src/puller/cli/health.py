@@ -83,7 +83,8 @@ def status(as_json: bool) -> None:
         )
         sys.exit(level)
 
-    verdict = f"{len(alarms)} thing(s) need you" if alarms else "nothing needs you"
+    few = {0: "nothing needs you", 1: "1 thing needs you"}
+    verdict = few.get(len(alarms), f"{len(alarms)} things need you")
     if not sources:
         verdict = "there is no source. Run: puller source add main --url URL"
     say(f"{LEVELS[level].upper()}: {verdict}", fg=COLOURS[LEVELS[level]], bold=True)

@@ -13,6 +13,7 @@ from ..manage import preview, rule_names, rules_file
 from ..manage.rules import apply
 from ..manage.rules_file import RulesFile
 from ..manage.suggest import nearest
+from ..web.wording import counted
 from .common import dsn_option, store
 from .output import print_table, progress_of, say
 
@@ -58,7 +59,7 @@ def try_rules(file: Path, latest: int) -> None:
 
     names = {rule["id"]: rule["name"] for rule in loaded.rules}
     for (rule_id, detail), (count, execution_id) in found.errors.items():
-        where = f"{count} item(s), as in execution {execution_id}"
+        where = f"{counted(count, 'item')}, as in execution {execution_id}"
         say(f'Rule "{names[rule_id]}": {detail} ({where})', fg="yellow")
     tagged = (each for event in found.events for each in (event["key"], *event["seen_behind"]))
     phones = (each.removeprefix("phone:") for each in tagged if each.startswith("phone:"))
@@ -113,11 +114,13 @@ def apply_file(db: Psycopg, file: Path, force: bool = False) -> None:
     _check(db, file, loaded, force)
     with progress_of("Building") as report:
         done = apply(db, loaded, force, report)
-    alarms = f", and {len(loaded.alarms)} alarms" if loaded.alarms else ""
+    alarms = f", and {counted(len(loaded.alarms), 'alarm')}" if loaded.alarms else ""
     say(
-        f"{len(loaded.rules)} rules in force ({done.added} new, {done.retired} retired){alarms}, "
-        f"{done.events} lead events written."
+        f"{counted(len(loaded.rules), 'rule')} in force ({done.added} new, {done.retired} retired)"
+        f"{alarms}, {counted(done.events, 'lead event')} written."
     )
+    for trouble in db.column("SELECT summary FROM puller.needs_you WHERE kind = 'rule_broken'"):
+        say(f"Warning: {trouble}", fg="yellow", err=True)
     one_of_each = db.column(
         "SELECT min(value) FROM puller.identifiers WHERE kind = 'phone'"
         " GROUP BY value LIKE '0%', length(value)"

@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any, LiteralString
 
 from ..core.errors import PullerError
-from ..core.json_tree import load
+from ..core.json_tree import dig, load
 from ..core.n8n.lineage import Lineage
 from ..core.n8n.node_runs import error_message, nodes_by_name, read_node_runs
 from ..hosts.psycopg import Psycopg
@@ -80,6 +80,7 @@ class Execution:
     retries: list[Summary]
     ai_calls: list[AiCall]
     lead_keys: list[str]
+    error_details: dict[str, str]  # what n8n knows beyond the message
 
 
 def with_number(db: Psycopg, execution_id: int, source: str | None = None) -> list[Summary]:
@@ -140,7 +141,19 @@ def read_execution(db: Psycopg, id: int) -> Execution | None:
             " WHERE (source, execution_id, workflow_id) = (%s, %s, %s) ORDER BY 1",
             *(summary.source, summary.execution_id, summary.workflow_id),
         ),
+        error_details=_error_details(dig(payload, "data", "resultData", "error")),
     )
+
+
+def _error_details(error: Any) -> dict[str, str]:
+    request = dig(error, "context", "request")
+    address = dig(request, "uri") or dig(request, "url")
+    details = {
+        "Description": dig(error, "description"),
+        "HTTP status": dig(error, "httpCode"),
+        "Request": address and f"{dig(request, 'method') or 'GET'} {address}",
+    }
+    return {name: str(value)[:2000] for name, value in details.items() if value}
 
 
 def _runs_in(summary: Summary, payload: Any, workflow: Any) -> list[Run]:

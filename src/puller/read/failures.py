@@ -13,6 +13,12 @@ CHOSEN: LiteralString = (
     " AND (alarm_id = %(alarm)s OR %(alarm)s IS NULL)"
     " AND (cause = %(cause)s OR %(cause)s IS NULL)"
 )
+FAILURE: LiteralString = (
+    "id, source, execution_id, coalesce(workflow_name, workflow_id) AS workflow_name, error_node,"
+    " left(error_message, 500) AS error_message, failed_at, open, resolved, retry_execution_id,"
+    " lead_keys, (SELECT min(url) FROM puller.executions e"
+    "  WHERE e.execution_id = retry_execution_id AND e.source = failures.source) AS retry_url"
+)
 
 
 @dataclass(frozen=True)
@@ -54,11 +60,17 @@ class Failure:
     execution_id: int
     workflow_name: str
     error_node: str | None
+    error_message: str | None
     failed_at: datetime
     open: bool
+    resolved: bool
     retry_execution_id: int | None
     retry_url: str | None  # its page in n8n
     lead_keys: list[str]
+
+    @property
+    def state(self) -> str:
+        return "open" if self.open else "resolved" if self.resolved else "dismissed"
 
 
 def causes(db: Psycopg, wanted: FailureFilter) -> list[Cause]:
@@ -88,12 +100,7 @@ def list_failures(db: Psycopg, wanted: FailureFilter, after: Place | None) -> It
     def fetch(after: Place | None, limit: int) -> list[Failure]:
         place = {"end": upper_bound(wanted.period, after), "id": after.key if after else "0"}
         rows = db.named_rows(
-            "SELECT id, source, execution_id,"
-            " coalesce(workflow_name, workflow_id) AS workflow_name,"
-            " error_node, failed_at, open, retry_execution_id, lead_keys,"
-            " (SELECT min(url) FROM puller.executions e WHERE e.execution_id = retry_execution_id"
-            "  AND e.source = failures.source) AS retry_url"
-            f" FROM puller.failures WHERE {CHOSEN} AND failed_at <= %(end)s"
+            f"SELECT {FAILURE} FROM puller.failures WHERE {CHOSEN} AND failed_at <= %(end)s"
             " AND (failed_at, id) < (%(end)s, %(id)s::text::bigint)"
             " ORDER BY failed_at DESC, id DESC LIMIT %(limit)s",
             {**wanted.values(), **place, "limit": limit},
@@ -101,3 +108,25 @@ def list_failures(db: Psycopg, wanted: FailureFilter, after: Place | None) -> It
         return [Failure(**row) for row in rows]
 
     return in_pages(fetch, place_of, after)
+
+
+def has_open_before(db: Psycopg, time: datetime) -> bool:
+    query = "SELECT EXISTS (SELECT FROM puller.failures WHERE open AND failed_at < %s)"
+    return bool(db.value(query, time))
+
+
+def behind(db: Psycopg, id: int) -> list[Failure]:
+    """The failure that this execution is, or those of the sub-workflows that it failed with."""
+    rows = db.rows(
+        "WITH RECURSIVE failed AS ("
+        " SELECT id, source, execution_id FROM puller.executions"
+        " WHERE id = %s AND status IN ('error', 'crashed')"
+        " UNION SELECT e.id, e.source, e.execution_id FROM failed JOIN puller.executions e"
+        "  ON (e.source, e.parent_execution_id) = (failed.source, failed.execution_id)"
+        " WHERE e.status IN ('error', 'crashed') AND e.mode <> 'error')"
+        f" SELECT {FAILURE} FROM puller.failures WHERE id = ANY (ARRAY(SELECT id FROM failed))"
+        " ORDER BY id <> %s, id LIMIT 10",
+        *(id, id),
+    )
+    found = [Failure(**row) for row in rows]
+    return [each for each in found if each.id == id] or found

@@ -19,6 +19,7 @@ class Alarm:
     detail: str | None
     muted_until: datetime | None
     can_be_dismissed: bool
+    leads: int
 
 
 @dataclass(frozen=True)
@@ -52,9 +53,13 @@ def alarms(db: Psycopg) -> list[Alarm]:
     """Worst first."""
     rows = db.rows(
         "SELECT id, kind, severity, source, since, summary, next_step, detail, muted_until,"
-        " can_be_dismissed FROM puller.needs_you"
+        " can_be_dismissed, cardinality(lead_keys) AS leads FROM puller.needs_you"
     )
     return [Alarm(**row) for row in rows]
+
+
+def leads_of(db: Psycopg, alarm_id: str) -> list[str]:
+    return db.column("SELECT unnest(lead_keys) FROM puller.needs_you WHERE id = %s", alarm_id)
 
 
 def sources(db: Psycopg) -> list[SourceStatus]:

@@ -28,8 +28,9 @@ class LeadFilter:
     period: Period
     date: LeadDate = "last_event_at"
     status: str | None = None
-    field: str | None = None
+    field: str | None = None  # without one, any field may have the value
     value: str | None = None  # without one, the field only has to be there
+    keys: list[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,9 @@ def list_leads(db: Psycopg, wanted: LeadFilter, after: Place | None) -> Iterator
             f" AND ({date}, lead_key) < (%(end)s, %(key)s)"
             " AND (status = %(status)s OR %(status)s IS NULL) AND (%(field)s::text IS NULL"
             "  OR lower(fields ->> %(field)s) = lower(coalesce(%(value)s, fields ->> %(field)s)))"
+            " AND (%(field)s::text IS NOT NULL OR %(value)s::text IS NULL OR lower(%(value)s)"
+            "  IN (SELECT lower(value) FROM jsonb_each_text(fields)))"
+            " AND (lead_key = ANY (%(keys)s::text[]) OR %(keys)s::text[] IS NULL)"
             f" ORDER BY {date} DESC, lead_key DESC LIMIT %(limit)s",
             {
                 **vars(wanted),

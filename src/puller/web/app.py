@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from datetime import UTC, tzinfo
-from functools import cache, partial
+from datetime import UTC
+from functools import partial
 from typing import Any
 from urllib.parse import unquote, urlencode
-from zoneinfo import ZoneInfo, available_timezones
 
 import psycopg
 from flask import Flask, Response, g, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
+from werkzeug.utils import secure_filename
 
 from ..core.errors import PullerError
 from ..hosts.psycopg import Psycopg
@@ -35,7 +35,7 @@ from .screens import (
 from .sign_in import add_sign_in, own_url
 from .store import Store, can_change
 from .tables import Table
-from .visit import Forbidden, NotFound, Visit
+from .visit import Forbidden, NotFound, Visit, named_zone
 
 Screen = Callable[[Visit], dict[str, Any]]
 
@@ -121,7 +121,7 @@ def _visit(db: Psycopg) -> Visit:
         db,
         request.endpoint or "",
         request.args.to_dict(flat=False) | in_path,
-        _zone(unquote(request.cookies.get("puller_zone", ""))),
+        named_zone(unquote(request.cookies.get("puller_zone", ""))) or UTC,  # our script sets it
         sees_people=is_operator,
         can_change=is_operator and can_change(db),
         linker=_url_maker(),
@@ -144,14 +144,6 @@ def _url_maker() -> Callable[[str, Mapping[str, object]], str]:
     return make_url
 
 
-def _zone(name: str) -> tzinfo:
-    """The page's script has told us the browser's."""
-    return ZoneInfo(name) if name in _zones() else UTC
-
-
-_zones = cache(available_timezones)
-
-
 def _download(content: Any, name: str, mimetype: str) -> Response:
     disposition = f'attachment; filename="{name}"'
     return Response(content, mimetype=mimetype, headers={"Content-Disposition": disposition})
@@ -161,8 +153,10 @@ def _add_downloads(app: Flask, store: Store) -> None:
     @app.get("/lead/export")
     def export() -> Response:
         with store.reading() as db:
-            exported = export_lead(db, leads.find(_visit(db)))
-        return _download(as_json(exported, indent=2), "lead.json", "application/json")
+            lead = leads.find(_visit(db))
+            exported = export_lead(db, lead)
+        name = secure_filename(f"lead {lead.lead_key[:100].replace('@', ' at ')}.json")
+        return _download(as_json(exported, indent=2), name, "application/json")
 
     @app.get("/executions/<int:number>/json")
     def payload(number: int) -> Response:

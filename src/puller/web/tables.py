@@ -42,6 +42,7 @@ class Column(Generic[R]):
     value: Callable[[R], object]
     kind: Kind = "text"
     is_personal: bool = False  # it may name a lead or quote an execution
+    is_only_in_csv: bool = False
 
     @property
     def is_numeric(self) -> bool:
@@ -68,6 +69,10 @@ class Table(Generic[R]):
 
     @property
     def columns(self) -> list[Column[R]]:
+        return [column for column in self._permitted if not column.is_only_in_csv]
+
+    @property
+    def _permitted(self) -> list[Column[R]]:
         return [c for c in self.all_columns if self.visit.sees_people or not c.is_personal]
 
     @property
@@ -107,9 +112,10 @@ class Table(Generic[R]):
         text = io.StringIO()
         text.write("\ufeff")
         writer = csv.writer(text)
-        writer.writerow(_for_csv(column.heading, self.visit.zone) for column in self.columns)
+        columns, zone = self._permitted, self.visit.zone
+        writer.writerow(_for_csv(column.heading, zone) for column in columns)
         for row in self.rows(None):
-            writer.writerow(_for_csv(column.value(row), self.visit.zone) for column in self.columns)
+            writer.writerow(_for_csv(column.value(row), zone) for column in columns)
             if text.tell() > 2**16:
                 yield text.getvalue()
                 text.seek(0)
@@ -143,6 +149,6 @@ def _for_csv(value: object, zone: tzinfo) -> object:
         case [Decimal() as exact]:
             return f"{exact.normalize():f}"
         case [int() | float() as number]:
-            return number
+            return round(number, 6)
         case texts:
             return FORMULA.sub(r"\1'", ", ".join(map(wording.plain, texts)))

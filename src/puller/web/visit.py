@@ -7,6 +7,8 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from functools import cache
+from zoneinfo import ZoneInfo, available_timezones
 
 from ..core.errors import PullerError
 from ..hosts.psycopg import Psycopg
@@ -34,7 +36,7 @@ class Choice:
     """A period, and how it was asked for."""
 
     period: Period
-    label: str
+    label: str  # it ends a sentence
     parameters: dict[str, str]
 
 
@@ -93,14 +95,14 @@ class Visit:
             raise Forbidden("You are signed in as a viewer, who sees figures but no lead.")
 
     def period(self, default: str = "7d") -> Choice:
-        """`from` and `to` are days in the reader's zone, both included. They win over `period`."""
+        """`from` and `to` are days, both included. They win over `period`."""
         first, last = self._day("from"), self._day("to")
         if first or last:
             last = last or max(first or date.min, datetime.now(self.zone).date())
             return self._days(first or last - timedelta(PRESETS["7d"] - 1), last)
         asked = self.one_of("period", [*PRESETS, "all"] if default == "all" else PRESETS)
         if (key := asked or default) == "all":
-            return Choice(ALL_TIME, "all time", {"period": key})
+            return Choice(ALL_TIME, "of all time", {"period": key})
         days = PRESETS[key]
         end = datetime.now(UTC).replace(minute=0, second=0, microsecond=0) + timedelta(hours=1)
         period = Period(end - timedelta(days), end)
@@ -108,7 +110,7 @@ class Visit:
         if not asked and (latest := activity.latest_hour(self.db)) and latest < period.start:
             last = latest.astimezone(self.zone).date()
             return self._days(last - timedelta(days - 1), last)
-        return Choice(period, f"the last {preset_label(key)}", {"period": key})
+        return Choice(period, f"in the last {preset_label(key)}", {"period": key})
 
     def _day(self, name: str) -> date | None:
         if not (value := self.get(name)):
@@ -122,16 +124,25 @@ class Visit:
         return day
 
     def _days(self, first: date, last: date) -> Choice:
-        if first > last:
-            raise PullerError(f"The period ends on {last}, before it begins on {first}. Swap them.")
+        """In the zone of the address, so that a shared one gives everybody the same figures."""
+        first, last = sorted((first, last))
+        zone = named_zone(self.get("zone") or str(self.zone))
+        if not zone:
+            raise PullerError(f'"{self.get("zone")}" is no time zone. Write it as Europe/London.')
         if (last - first).days > MOST_DAYS:
             raise PullerError("A period can be ten years long at most. Choose a shorter one.")
-        start, end = (
-            datetime.combine(day, time(), self.zone) for day in (first, last + timedelta(1))
-        )
+        start, end = (datetime.combine(day, time(), zone) for day in (first, last + timedelta(1)))
         period = Period(start.astimezone(UTC), end.astimezone(UTC))
-        label = str(first) if first == last else f"{first} to {last}"
-        return Choice(period, label, {"from": str(first), "to": str(last)})
+        days = f"on {first}" if first == last else f"from {first} to {last}"
+        parameters = {"from": str(first), "to": str(last), "zone": str(zone)}
+        return Choice(period, f"{days} ({zone})", parameters)
+
+
+def named_zone(name: str) -> tzinfo | None:
+    return UTC if name == "UTC" else ZoneInfo(name) if name in _zone_names() else None
+
+
+_zone_names = cache(available_timezones)
 
 
 def preset_label(key: str) -> str:

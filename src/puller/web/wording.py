@@ -1,6 +1,7 @@
 """Numbers and times as pages write them."""
 
 import json
+import re
 from datetime import datetime, timedelta, tzinfo
 from decimal import Decimal
 
@@ -55,6 +56,15 @@ def duration(length: timedelta) -> str:
     return f"{seconds * 1000:.0f} ms"
 
 
+def without_commands(next_step: str) -> str:
+    """The console has a button or a link for each of these."""
+    return re.sub(
+        r" with puller ack| \(puller status lists them\)|puller status (lists|names) the \w+\. ",
+        "",
+        next_step,
+    )
+
+
 def plain(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
@@ -65,5 +75,15 @@ def shorten(text: str, longest: int) -> str:
 
 FILTERS = {
     each.__name__: each
-    for each in (number, amount, dollars, counted, percent, duration, plain, shorten)
+    for each in (
+        number,
+        amount,
+        dollars,
+        counted,
+        percent,
+        duration,
+        plain,
+        shorten,
+        without_commands,
+    )
 }

@@ -8,6 +8,7 @@ from typing import Any
 from ...core.json_tree import as_dict, as_list, dig
 from ...core.n8n.lineage import Item
 from ...read import execution as read
+from ...read import failures
 from ...read.execution import AiCall, Execution, Run, Summary
 from .. import graph, wording
 from ..tables import Column, Link, Table
@@ -57,6 +58,7 @@ def execution(visit: Visit) -> dict[str, Any]:
     number = chosen.run if chosen else 0
     return {
         "execution": shown,
+        "failures": failures.behind(visit.db, shown.summary.id),
         "graph": graph.draw(shown),
         "box": (graph.WIDTH, graph.HEIGHT),
         "run": chosen,

@@ -11,8 +11,8 @@ from .links import execution_link, lead_links
 
 def failures(visit: Visit) -> dict[str, Any]:
     alarm, cause = visit.get("alarm"), visit.get("cause")
-    choice = visit.period("all" if alarm else "7d")
     only_open = visit.one_of("state", ["open", "all"]) == "open"
+    choice = visit.period("all" if alarm or only_open else "7d")
     wanted = FailureFilter(choice.period, only_open, alarm, cause)
     empty = "Nothing failed in this period. For older failures, choose a longer one."
 
@@ -23,8 +23,8 @@ def failures(visit: Visit) -> dict[str, Any]:
         return Link(each.error_node or "(no node)", url)
 
     def to_retry(failure: Failure) -> Link | str:
-        if not failure.open:
-            return "nothing: it is closed"
+        if failure.resolved:
+            return "nothing: a retry succeeded"
         if failure.retry_execution_id is None:
             return "nothing: n8n has pruned it"
         return Link(str(failure.retry_execution_id), failure.retry_url)
@@ -35,22 +35,27 @@ def failures(visit: Visit) -> dict[str, Any]:
         Column("Latest error", lambda c: c.error_message, "long", is_personal=True),
         Column("Failures", lambda c: c.failures, "number"),
         Column("Open", lambda c: c.open, "bad"),
-        Column("Leads", lambda c: c.leads, "number"),
+        Column("Leads", lambda c: c.leads or None, "number"),
         Column("Latest", lambda c: c.latest_at, "time"),
     ]
     one_by_one: list[Column[Failure]] = [
         Column(
             "Execution", lambda f: execution_link(visit, f.source, f.execution_id, f.id), "name"
         ),
-        Column("State", lambda f: "open" if f.open else "closed", "status"),
+        Column("State", lambda f: f.state, "status"),
+        Column("Source", lambda f: f.source),
         Column("Workflow", lambda f: f.workflow_name),
         Column("Node", lambda f: f.error_node),
         Column("Leads", lambda f: lead_links(visit, f.lead_keys), is_personal=True),
         Column("To retry in n8n", to_retry),
         Column("Failed at", lambda f: f.failed_at, "time"),
+        Column("Retry at", lambda f: None if f.resolved else f.retry_url, is_only_in_csv=True),
+        Column("Error", lambda f: f.error_message, is_personal=True, is_only_in_csv=True),
     ]
     return {
         "choice": choice,
+        "may_be_all_time": bool(alarm or only_open),
+        "has_older_open": not alarm and read.has_open_before(visit.db, choice.period.start),
         "is_narrowed": bool(alarm or cause),
         "causes": Table(visit, "causes", by_cause, lambda _: read.causes(visit.db, wanted), empty),
         "failures": Table(

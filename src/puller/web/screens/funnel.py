@@ -13,8 +13,9 @@ from ..visit import Visit
 from .leads import DATES, NO_RULES, chosen_date
 
 NONE = "-"  # in the URL: no field, or any status
+BY_EVENT = "event:"  # in the URL, before the type whose event dates a lead
 USUAL_STEPS = 7
-USUAL_SPLITS = ("source", "buyer")
+USUAL_SPLITS = ("buyer", "source")
 
 
 def funnel(visit: Visit) -> dict[str, Any]:
@@ -28,7 +29,9 @@ def funnel(visit: Visit) -> dict[str, Any]:
     statuses = list(dict.fromkeys([*stated, *(name for name, _ in counted if name != RARE)]))
 
     choice = visit.period("30d")
-    date_key, date = chosen_date(visit, "first")
+    dates = DATES | {f"{BY_EVENT}{event}": f"latest {event}" for event in events}
+    date_key = visit.one_of("date", dates) or "first"
+    date_of_event = None if date_key in DATES else date_key.removeprefix(BY_EVENT)
     split = visit.one_of("split", [NONE, *splits]) or next(
         (name for name in USUAL_SPLITS if name in splits), NONE
     )
@@ -38,7 +41,8 @@ def funnel(visit: Visit) -> dict[str, Any]:
     steps = steps or _usual_steps(events, lead_list.events_by_type(visit.db, choice.period))
     question = Question(
         choice.period,
-        date,
+        None if date_of_event else chosen_date(visit, "first")[1],
+        date_of_event,
         steps,
         *(None if each == NONE else each for each in (split, summed, status)),
     )
@@ -50,7 +54,7 @@ def funnel(visit: Visit) -> dict[str, Any]:
     def to_leads(group: Group) -> Link:
         is_listed = question.split and group.value and group is not everyone and visit.sees_people
         url = visit.url("leads", field=split, value=group.value, date=date_key, **choice.parameters)
-        return Link(group.value or "(none)", url if is_listed else None)
+        return Link(group.value or "(none)", url if is_listed and not date_of_event else None)
 
     columns: list[Column[Group]] = [
         Column(question.split or "First workflow", to_leads, "name"),
@@ -58,6 +62,8 @@ def funnel(visit: Visit) -> dict[str, Any]:
     ]
     if question.sum:
         columns.append(Column(f"Sum of {summed}", lambda group: group.total, "amount"))
+    if question.sum and question.sum_status:
+        columns.append(Column(f"Still {status}", lambda group: group.with_status, "number"))
     goal = status if status in steps else next(reversed(steps), None)
     if goal:
         reached_goal = _reached(steps.index(goal))
@@ -71,7 +77,7 @@ def funnel(visit: Visit) -> dict[str, Any]:
         "everyone": everyone,
         "steps": sorted(zip(steps, everyone.reached, strict=False), key=lambda step: -step[1]),
         "chosen": {"date": date_key, "split": split, "sum": summed, "while": status},
-        "dates": DATES,
+        "dates": dates,
         "events": events,
         "splits": {NONE: "first workflow", **{name: name for name in splits}},
         "sums": {NONE: "nothing", **{name: name for name in sums}},

@@ -86,7 +86,11 @@ def health(visit: Visit) -> dict[str, Any]:
         "gaps": Table(visit, "gaps", GAPS, lambda _: completeness.gaps(db, most_gaps), no_gap),
         "ticks": Table(visit, "ticks", TICKS, lambda _: completeness.tick_times(db), no_pull),
         "derivers": Table(
-            visit, "derivers", DERIVERS, lambda _: in_trouble, "All that is archived is derived."
+            visit,
+            "derivers",
+            DERIVERS,
+            lambda _: in_trouble,
+            "They have taken in every stored execution.",
         ),
         "mutes": Table(visit, "mutes", MUTES, lambda _: mutes(db), "No alarm is muted."),
         "pulls": Table(

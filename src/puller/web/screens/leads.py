@@ -1,9 +1,10 @@
 """The list of leads, and one lead."""
 
 from collections.abc import Callable
+from shlex import quote
 from typing import Any
 
-from ...read import lead_list
+from ...read import health, lead_list
 from ...read import leads as read
 from ...read.lead_list import LeadDate, LeadFilter, LeadRow
 from ...read.leads import Event, Lead
@@ -13,7 +14,10 @@ from ..visit import NotFound, Visit
 from .links import execution_link, lead_links
 
 DATES = {"first": "first seen", "latest": "latest event"}
-NO_RULES = "There are no leads yet. Rules find them in executions: puller rules apply FILE"
+NO_RULES = (
+    "There are no leads yet. Rules find them in executions. See what a rule can read with "
+    '"puller rules nodes", then run "puller rules apply FILE".'
+)
 
 
 def chosen_date(visit: Visit, default: str) -> tuple[str, LeadDate]:
@@ -27,32 +31,38 @@ def leads(visit: Visit) -> dict[str, Any]:
     fields = list(lead_list.field_types(rules))
     choice = visit.period("all")
     date_key, date = chosen_date(visit, "latest")
+    alarm = visit.get("alarm")
     wanted = LeadFilter(
-        choice.period, date, visit.exact("status"), visit.exact("field"), visit.get("value")
+        choice.period,
+        date,
+        *(visit.exact("status"), visit.exact("field"), visit.get("value")),
+        keys=health.leads_of(visit.db, alarm) if alarm else None,
     )
-    columns: list[Column[LeadRow]] = [
+    return {
+        "choice": choice,
+        "date": date_key,
+        "dates": DATES,
+        "fields": fields,
+        "lead_statuses": [name for name, _ in lead_list.by_status(visit.db, may_name_people=True)],
+        "leads": Table(
+            visit,
+            "leads",
+            lead_columns(visit, fields),
+            lambda after: lead_list.list_leads(visit.db, wanted, after),
+            "No lead fits. Clear a filter." if rules else NO_RULES,
+            lambda lead: lead_list.place_of(lead, date),
+        ),
+    }
+
+
+def lead_columns(visit: Visit, fields: list[str]) -> list[Column[LeadRow]]:
+    return [
         Column("Lead", lambda lead: lead_links(visit, [lead.lead_key]), "name"),
         Column("Status", lambda lead: lead.status, "status"),
         Column("First seen", lambda lead: lead.first_seen_at, "time"),
         Column("Latest event", lambda lead: lead.last_event_at, "time"),
         *(Column(name, _field(name)) for name in fields),
     ]
-    return {
-        "choice": choice,
-        "date": date_key,
-        "dates": DATES,
-        "fields": fields,
-        "lacks_field": bool(wanted.value and not wanted.field),
-        "lead_statuses": [name for name, _ in lead_list.by_status(visit.db, may_name_people=True)],
-        "leads": Table(
-            visit,
-            "leads",
-            columns,
-            lambda after: lead_list.list_leads(visit.db, wanted, after),
-            "No lead fits. Clear a filter." if rules else NO_RULES,
-            lambda lead: lead_list.place_of(lead, date),
-        ),
-    }
 
 
 def _field(name: str) -> Callable[[LeadRow], object]:
@@ -77,4 +87,8 @@ def lead(visit: Visit) -> dict[str, Any]:
         Column("Fields", lambda e: [f"{k}: {wording.plain(v)}" for k, v in e.fields.items()]),
         Column("Execution", lambda e: execution_link(visit, e.source, e.execution_id)),
     ]
-    return {"lead": shown, "events": Table(visit, "timeline", columns, lambda _: shown.events, "")}
+    return {
+        "lead": shown,
+        "quoted_key": quote(shown.lead_key),
+        "events": Table(visit, "timeline", columns, lambda _: shown.events, ""),
+    }

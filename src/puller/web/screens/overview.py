@@ -43,6 +43,7 @@ def overview(visit: Visit, default_period: str = "7d") -> dict[str, Any]:
     ]
     figures = figures_of(visit, choice.period, choice.parameters)
     new, new_before = (lead_list.count_new(db, p) for p in (choice.period, choice.period.before))
+    alarms = sorted(health.alarms(db), key=lambda a: (a.severity, bool(a.muted_until), -a.leads))
     to_funnel = visit.url("funnel", **choice.parameters)
     figures["tiles"].insert(
         2, Tile("New leads", wording.number(new), wording.change(new, new_before), to_funnel)
@@ -50,9 +51,7 @@ def overview(visit: Visit, default_period: str = "7d") -> dict[str, Any]:
     return {
         **figures,
         "choice": choice,
-        "alarms": [
-            alarm if visit.sees_people else _without_errors(alarm) for alarm in health.alarms(db)
-        ],
+        "alarms": [alarm if visit.sees_people else _without_errors(alarm) for alarm in alarms],
         "mute_durations": MUTES,
         "is_pulled": any(not source.removed_at for source in sources),
         "sources": Table(visit, "sources", columns, lambda _: sources, "There is no source yet."),

@@ -1,15 +1,16 @@
 """One box for an email, a phone, an id or an execution's number."""
 
 import re
+from itertools import islice
 from typing import Any
 
 from ...core.errors import PullerError
-from ...read import execution_list
+from ...read import execution_list, lead_list
 from ...read import leads as read
 from ...read.execution import with_number
 from ...read.find import searched, spellings_of
-from ..tables import Table
-from ..visit import Visit
+from ..tables import PAGE_ROWS, Table
+from ..visit import ALL_TIME, Visit
 from . import executions
 from .links import lead_links
 
@@ -34,6 +35,9 @@ def search(visit: Visit) -> dict[str, Any]:
         identifiers = read.identifiers_of(db, keys[0]) if len(keys) == 1 else []
         ids = searched(db, [typed, *spellings_of(identifiers)], MOST_FOUND)
         mentioning = execution_list.summaries(db, ids)
+        if not (keys or mentioning or numbered):  # this reads every lead
+            with_value = lead_list.list_leads(db, lead_list.LeadFilter(ALL_TIME, value=typed), None)
+            keys = [lead.lead_key for lead in islice(with_value, PAGE_ROWS)]
     columns = executions.columns(visit, with_source=True)
     return {
         "typed": typed,

@@ -15,6 +15,10 @@ async function refresh() {
     for (const open of main().querySelectorAll("details[open]")) {
       page.getElementById(open.id)?.setAttribute("open", "");
     }
+    for (const select of main().querySelectorAll("article select")) {
+      const form = [...fresh.querySelectorAll("form")].find(({ action }) => action === select.form.action);
+      if (form?.elements.for) form.elements.for.value = select.value;
+    }
     const controls = () => [...main().querySelectorAll("a, button, summary, [tabindex]")];
     const focused = controls().indexOf(document.activeElement);
     const label = document.activeElement.closest("article")?.textContent;
@@ -76,4 +80,8 @@ document.addEventListener("change", ({ target }) => {
 // Filters that are not set stay out of the URL.
 document.addEventListener("formdata", ({ formData }) => {
   for (const [name, value] of [...formData]) if (value === "") formData.delete(name);
+  if (!formData.has("from") && !formData.has("to")) formData.delete("zone");
 }, true);
+
+// After Back, the filters show what the figures are about, and not what was typed next.
+addEventListener("pageshow", ({ persisted }) => persisted && document.querySelector(".filters")?.reset());
