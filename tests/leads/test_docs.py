@@ -73,8 +73,9 @@ def test_accept_and_return_rates_are_the_buyers(call_centre, network):
 def test_show_prints_what_the_manual_shows(call_centre):
     [session] = re.findall(r"```console\n(.*?)```", (ROOT / "docs/executions.md").read_text(), re.S)
     command, _, output = session.partition("\n")
-    shown = re.sub(r"http://[^/]+", "https://n8n.example.com", call_centre.ok(*command.split()[2:]))
-    assert re.sub(r"\$0\.\d+", "", shown) == re.sub(r"\$0\.\d+", "", output)  # prices change
+    shown = call_centre.ok(*command.split()[2:])
+    host_or_price = re.compile(r"https?://[^/]+|\$0\.\d+")
+    assert host_or_price.sub("", shown) == host_or_price.sub("", output)
 
 
 def test_the_manuals_alarms_apply(own_call_centre, rules_file):
