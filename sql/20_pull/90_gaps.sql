@@ -6,7 +6,7 @@ SELECT source, first_id, last_id,
 FROM puller._holes;
 
 -- Executions that n8n has shown, and that we do not hold in full.
-CREATE VIEW puller._gaps_of_one AS
+CREATE VIEW puller._gaps_of_executions AS
 SELECT source, execution_id, 'gone' AS reason, workflow_id, 'last seen as ' || status AS note
 FROM puller._lost
 UNION ALL

@@ -3,7 +3,7 @@ SELECT source, reason, ids, meaning, next_step
 FROM (
     SELECT source, reason, sum(last_id - first_id + 1)::bigint AS ids FROM puller._gaps_of_holes GROUP BY 1, 2
     UNION ALL
-    SELECT source, reason, count(*) FROM puller._gaps_of_one GROUP BY 1, 2
+    SELECT source, reason, count(*) FROM puller._gaps_of_executions GROUP BY 1, 2
 ) totals JOIN puller._gap_reasons USING (reason);
 
 COMMENT ON VIEW puller.gap_totals IS 'How many ids puller.gaps holds, by reason.';

@@ -7,7 +7,7 @@ FROM (
     FROM (SELECT source, reason, unnest(range_agg(int8range(first_id, last_id, '[]'))) AS ids
           FROM puller._gaps_of_holes GROUP BY 1, 2) holes
     UNION ALL
-    SELECT source, execution_id, execution_id, reason, workflow_id, note FROM puller._gaps_of_one
+    SELECT source, execution_id, execution_id, reason, workflow_id, note FROM puller._gaps_of_executions
 ) gaps JOIN puller._gap_reasons USING (reason);
 
 COMMENT ON VIEW puller.gaps IS 'Ids that the store does not hold in full, and why. A gap closes if the execution turns up.';

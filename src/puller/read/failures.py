@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import LiteralString
 
 from ..hosts.psycopg import Psycopg
+from .activity import FAILED
 from .period import Period, Place, in_pages, upper_bound
 
 CHOSEN: LiteralString = (
@@ -115,15 +116,15 @@ def has_open_before(db: Psycopg, time: datetime) -> bool:
     return bool(db.value(query, time))
 
 
-def behind(db: Psycopg, id: int) -> list[Failure]:
+def of_execution(db: Psycopg, id: int) -> list[Failure]:
     """The failure that this execution is, or those of the sub-workflows that it failed with."""
     rows = db.rows(
         "WITH RECURSIVE failed AS ("
         " SELECT id, source, execution_id FROM puller.executions"
-        " WHERE id = %s AND status IN ('error', 'crashed')"
+        f" WHERE id = %s AND {FAILED}"
         " UNION SELECT e.id, e.source, e.execution_id FROM failed JOIN puller.executions e"
         "  ON (e.source, e.parent_execution_id) = (failed.source, failed.execution_id)"
-        " WHERE e.status IN ('error', 'crashed') AND e.mode <> 'error')"
+        f" WHERE {FAILED} AND mode <> 'error')"  # an error workflow is no sub-workflow
         f" SELECT {FAILURE} FROM puller.failures WHERE id = ANY (ARRAY(SELECT id FROM failed))"
         " ORDER BY id <> %s, id LIMIT 10",
         *(id, id),

@@ -58,7 +58,7 @@ def execution(visit: Visit) -> dict[str, Any]:
     number = chosen.run if chosen else 0
     return {
         "execution": shown,
-        "failures": failures.behind(visit.db, shown.summary.id),
+        "failures": failures.of_execution(visit.db, shown.summary.id),
         "graph": graph.draw(shown),
         "box": (graph.WIDTH, graph.HEIGHT),
         "run": chosen,
