@@ -50,7 +50,7 @@ FROM puller._incident_groups g, puller._display_zone, LATERAL (
                   array_to_string(outages[:3], '; '),
                   CASE WHEN cardinality(outages) > 3 THEN '; and more, which puller.gaps lists' END)
            || CASE WHEN later_ids = 0 THEN '' ELSE format(
-                  ' %s later id(s) never showed either, and were unsaved or pruned.', later_ids) END,
+                  ' Later ids that never showed either, and were unsaved or pruned: %s.', later_ids) END,
            next_step, NULL, NULL, NULL
     FROM (
         SELECT sum(ids) AS ids, sum(later_ids) AS later_ids, bool_and(is_exact) AS is_exact,

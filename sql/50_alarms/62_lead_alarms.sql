@@ -11,12 +11,14 @@ SELECT 'ledger_incomplete' AS kind, NULL::text AS source, client AS subject, min
 FROM puller._unbooked GROUP BY client
 UNION ALL
 SELECT 'erasure_unfinished', NULL, client, min(found_at),
-       format('%s place(s) may still hold data of somebody who was erased.', count(*)),
+       format('%s place%s may still hold data of somebody who was erased.', count(*), CASE WHEN count(*) > 1 THEN 's' END),
        'Say whether each kind of place goes or stays: puller forget --review', client, NULL
 FROM puller._doubts_with_kinds WHERE is_theirs IS NULL GROUP BY client
 UNION ALL
 SELECT 'rule_broken', source, 'client of events of ' || workflow_id, min(occurred_at),
-       format('%s event(s) of "%s" fit several clients, and so have none.', count(*), coalesce(w.name, workflow_id)),
+       format(CASE count(*) WHEN 1 THEN '%s event of "%s" fits several clients, and so has none.'
+                            ELSE '%s events of "%s" fit several clients, and so have none.' END,
+              count(*), coalesce(w.name, workflow_id)),
        'Add a reference to the rule''s key, such as the order''s number, or give the workflow a client.',
        '', array_agg(DISTINCT lead_key) FILTER (WHERE lead_key NOT LIKE '%[erased %')
 FROM puller._placements JOIN puller._workflows w USING (source, workflow_id)

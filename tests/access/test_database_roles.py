@@ -151,7 +151,7 @@ def test_a_grant_that_would_not_limit_the_role_is_refused(agency, postgres):
         "nobody --viewer": 'CREATE ROLE "nobody" LOGIN',
         "nothing_yet": "Give --client NAME, --viewer or both",
         "nothing_yet --viewer --client=": "--client is empty",
-        "nothing_yet --client=apx": "There is: apex, cover, sunny",
+        "nothing_yet --client=apx": "Choose from: apex, cover, sunny",
     }.items():
         result = agency.cli("grant", *arguments.split())
         assert (result.exit_code, message in result.output) == (1, True), result.output

@@ -28,7 +28,7 @@ def test_a_newer_backup_gives_its_erasures(store, n8n, apply, empty, new_store, 
         None,
     )
     said = empty.ok("restore", tmp_path / "old", *["--erasures-from", tmp_path / "new"] * 2)
-    assert "Repeated 1 erasure(s)" in said
+    assert "Repeated 1 erasure " in said
     empty.backfill()
     assert (set(leads(empty)), trade.statements(empty)) == ({BO}, {("11", "acme"): 60})
     assert [each for each in (ADA, "for ad") if each in postgres.data(empty.dsn)] == []

@@ -120,7 +120,7 @@ def test_a_restore_repeats_the_erasures_that_the_home_knows_of(user, n8n, rules_
     [hashes] = user.home.glob("erasures-*.json")
     assert (hashes.stat().st_mode & 0o777, "quill" in hashes.read_text()) == (0o600, False)
 
-    assert "Repeated 1 erasure(s)" in user.puller("restore", "whole")
+    assert "Repeated 1 erasure " in user.puller("restore", "whole")
     with user.store() as store:
         assert store.column("SELECT lead_key FROM puller.leads") == ["other@example.com"]
         assert mentions(store, PERSON["email"]) == 0

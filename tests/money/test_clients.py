@@ -44,7 +44,7 @@ def test_one_person_or_id_at_two_clients_is_two_leads(store, n8n):
         assert (result.exit_code, '--client "apex" or --client "sunny"' in result.output) == (1, 1)
     shown = store.ok("lead", "1041", "--client", "Sunny")
     assert ("ads" in shown, 'mail"' in shown, BO in shown) == (True, False, False)
-    assert "There is: apex, sunny" in store.cli("lead", ADA, "--client", "nobody").output
+    assert "Choose from: apex, sunny" in store.cli("lead", ADA, "--client", "nobody").output
 
 
 @pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0), (2, 0, 1), (0, 2, 1)])
@@ -89,7 +89,7 @@ def test_a_shared_webhook_takes_the_client_of_the_reference_or_key(store, n8n):
         "stranger": "",
     }
     [alarm] = store.alarms("rule_broken")
-    assert '1 event(s) of "shared" fit several clients' in alarm["summary"]
+    assert '1 event of "shared" fits several clients' in alarm["summary"]
 
 
 @pytest.mark.parametrize("order", [(0, 1, 2, 3), (3, 2, 1, 0), (0, 3, 2, 1)])
@@ -111,7 +111,7 @@ def test_a_shared_intake_gives_nothing_to_the_client_that_knows_the_person(store
     of_sunny = "SELECT execution_id FROM puller.lead_events WHERE client = 'sunny'"
     assert store.column(of_sunny) == ids[:1]
     [alarm] = store.alarms("rule_broken")  # about the sale that names no submission
-    assert '1 event(s) of "shared" fit several clients' in alarm["summary"]
+    assert '1 event of "shared" fits several clients' in alarm["summary"]
 
 
 def test_a_workflow_with_two_clients_tags_is_reported_until_one_names_it(store, n8n, apply):

@@ -40,7 +40,7 @@ def calls(store, n8n, apply):
 def test_it_says_so_lists_the_place_without_its_data_and_removes_it_when_told(
     store, calls, postgres
 ):
-    assert ("In doubt: 1 place" in calls, "Not finished: 1 place" in calls) == (True, True)
+    assert ("until you decide: 1 place" in calls, "Not finished: 1 place" in calls) == (True, True)
     assert "Erased." not in calls
     assert store.items(2)[0] == call("[erased]", "I am ill")
     [listed] = store.rows("SELECT * FROM puller.erasure_doubts")
@@ -130,10 +130,15 @@ def test_the_preview_names_what_it_keeps_and_why(store, n8n, apply, postgres):
     n8n.add(items=[{"email": ADA, **same}, {"email": "aad@example.com", **same}, {"phone": PHONE}])
     store.tick()
     said = store.ok("forget", ADA, "--yes")
-    assert "Kept: id CRM-00017, as it is shared with aad@example.com" in said
-    assert "Kept: phone 12025550101, as it is shared with 12025550101, aad@example.com" in said
+    assert "Will be kept: id CRM-00017, as it is shared with aad@example.com" in said
+    assert (
+        "Will be kept: phone 12025550101, as it is shared with 12025550101, aad@example.com" in said
+    )
     said = store.ok("forget", "aad@example.com", "--yes")
-    assert ("Goes: id CRM-00017" in said, "Kept: phone 12025550101" in said) == (True, True)
+    assert ("Will be erased: id CRM-00017" in said, "Will be kept: phone 12025550101" in said) == (
+        True,
+        True,
+    )
     store.ok("forget", PHONE, "--yes")
     assert [each for each in ("5550101", "CRM-00017") if each in postgres.data(store.dsn)] == []
 

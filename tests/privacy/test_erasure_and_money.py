@@ -42,7 +42,9 @@ def test_no_amount_changes_and_later_refunds_find_their_sales(store, n8n, apply,
     store.ok("close", "2025-11", "--yes")
     before = store.rows(SUBMISSIONS)
     said = store.ok("forget", ADA, "--yes")
-    assert "Taken off: submission L-3 of 2025-11-03 10:00:00, whose net of 33.00 stays" in said
+    assert (
+        "the submission L-3 of 2025-11-03 10:00:00. Its net of 33.00 stays in the ledger." in said
+    )
     assert (store.rows(SUBMISSIONS), statements(store)) == (before, {("11", "acme"): 72})
 
     happen(n8n, "12-01 10:00", "returned", order_no="A-1", buyer="acme")

@@ -98,7 +98,8 @@ def test_any_identifier_takes_the_whole_person(store, pull, postgres, typed):
     )
     output = store.ok("forget", typed, "--yes")
     assert (
-        f"To erase: 12025550101, CRM-00017, {ADA}\n  3 events, and their part of 3 exec" in output
+        f"To erase: 12025550101, CRM-00017, {ADA}\n  3 events, and this person's part of 3 exec"
+        in output
     )
     dump = postgres.data(store.dsn)
     assert [

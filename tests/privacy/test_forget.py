@@ -39,7 +39,10 @@ def test_forget_shows_what_it_will_remove_asks_and_leaves_only_counts(store, n8n
     n8n.add(items=[{"email": ADA, "phone": "+1 202 555 0101"}, {"email": BO}])
     store.tick()
     refused = store.cli("forget", ADA, input="n\n")
-    assert f"To erase: 12025550101, {ADA}\n  1 events, and their part of 1 exec" in refused.output
+    assert (
+        f"To erase: 12025550101, {ADA}\n  1 event, and this person's part of 1 exec"
+        in refused.output
+    )
     assert (refused.exit_code, set(leads(store))) == (1, {ADA, BO})
 
     store.ok("forget", ADA, input="y\n")
@@ -88,7 +91,9 @@ def test_phone_that_another_lead_shares_is_kept(store, n8n, apply):
     bo = {"email": BO, "phone": "+1 202-555-0101"}
     n8n.add(items=[{"email": ADA, "phone": "+12025550101"}, bo])
     store.tick()
-    assert f"Kept: phone 12025550101, as it is shared with {BO}" in store.ok("forget", ADA, "--yes")
+    assert f"Will be kept: phone 12025550101, as it is shared with {BO}" in store.ok(
+        "forget", ADA, "--yes"
+    )
     assert store.items(1) == [{"[erased]": True}, bo]
 
 

@@ -64,7 +64,7 @@ def test_strangers_stay_and_the_person_is_gone_or_in_doubt(store, n8n, apply, tm
     export = json.loads((tmp_path / "ada.json").read_text())
     exported = {each["execution_id"]: each for each in export["executions"]}
     said = store.ok("forget", ADA.email, "--yes")
-    assert re.findall(r"Goes: \w+ (\S+),", said) == [ADA.email, ADA.phone[1:]]
+    assert re.findall(r"Will be erased: \w+ (\S+),", said) == [ADA.email, ADA.phone[1:]]
     assert ("Not finished" in said, "Erased." in said) == (True, False)
     later = send(n8n, 3600)
     store.catch_up()
@@ -148,7 +148,7 @@ def test_what_only_stands_near_their_contact_is_not_taken_for_it(store, n8n, app
     others = [{"to": STAFF.email, "note": "Pay day"}, {"area": "303", "phone": "555-0101"}]
     n8n.add(workflow="office", items=others)
     store.tick()
-    assert "Kept: phone 5550101, as it may lack" in store.ok("forget", ADA.email, "--yes")
+    assert "Will be kept: phone 5550101, as it may lack" in store.ok("forget", ADA.email, "--yes")
     assert store.items(2) == others
 
 

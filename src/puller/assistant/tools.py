@@ -9,6 +9,7 @@ from pydantic import Field
 
 from ..core.errors import PullerError
 from ..core.n8n.lineage import Item
+from ..core.plurals import counted
 from ..hosts.psycopg import Psycopg
 from ..read import execution as executions
 from ..read import failures as read_failures
@@ -213,8 +214,8 @@ def _overview(runs: list[Run]) -> list[str]:
     for run in runs:
         by_node.setdefault(run.node, []).append(run)
     return [
-        f"{node}: {'/'.join(dict.fromkeys(run.state for run in own))}, {len(own)} run(s), "
-        f"{sum(run.items for run in own)} item(s), "
+        f"{node}: {'/'.join(dict.fromkeys(run.state for run in own))}, {counted(len(own), 'run')}, "
+        f"{counted(sum(run.items for run in own), 'item')}, "
         f"{sum(run.duration.total_seconds() for run in own):.3f} s"
         for node, own in by_node.items()
     ]

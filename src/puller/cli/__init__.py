@@ -8,29 +8,40 @@ import click
 from .common import EXPECTED, describe, dsn_option
 from .output import printable
 
-# The headings of `puller --help`, each with its commands and the module that each is in.
+# The headings of `puller --help`, each with its commands by the module that has them.
 COMMAND_GROUPS = {
-    "Get started": "setup.demo setup.up configure.source rules.rules serve.serve",
-    "See what happened": (
-        "health.status executions.find executions.show leads.lead health.report assistant.mcp"
-    ),
-    "Act on failures and alarms": (
-        "retry.retry retry.owed health.ack health.unack health.mute health.unmute"
-    ),
-    "Send invoices": "closing.statement closing.adjust closing.close",
-    "Correct, export or erase a person": (
-        "links.merge links.split erasure.export erasure.forget erasure.readmit"
-    ),
-    "Give access": "access.token access.grant access.revoke",
-    "Pull from this machine": "pulling.backfill pulling.tick pulling.run pulling.verify",
-    "Change settings": "configure.config prices.price",
-    "Look after the store": "setup.install health.doctor setup.down setup.uninstall",
-    "Back up": "backup.backup backup.restore backup.take-over",
+    "Get started": {
+        "setup": ["demo", "up"],
+        "configure": ["source"],
+        "rules": ["rules"],
+        "serve": ["serve"],
+    },
+    "See what happened": {
+        "health": ["status", "report"],
+        "executions": ["find", "show"],
+        "leads": ["lead"],
+        "assistant": ["mcp"],
+    },
+    "Act on failures and alarms": {
+        "retry": ["retry", "owed"],
+        "health": ["ack", "unack", "mute", "unmute"],
+    },
+    "Send invoices": {"closing": ["statement", "adjust", "close"]},
+    "Correct, export or erase a person": {
+        "links": ["merge", "split"],
+        "erasure": ["export", "forget", "readmit"],
+    },
+    "Give access": {"access": ["token", "grant", "revoke"]},
+    "Pull from this machine": {"pulling": ["backfill", "tick", "run", "verify"]},
+    "Change settings": {"configure": ["config"], "prices": ["price"]},
+    "Look after the store": {"health": ["doctor"], "setup": ["install", "down", "uninstall"]},
+    "Back up": {"backup": ["backup", "restore", "take-over"]},
 }
 MODULE_OF_COMMAND = {
     name: module
-    for entries in COMMAND_GROUPS.values()
-    for module, name in (entry.split(".") for entry in entries.split())
+    for group in COMMAND_GROUPS.values()
+    for module, names in group.items()
+    for name in names
 }
 
 
@@ -51,8 +62,8 @@ class Puller(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, MODULE_OF_COMMAND))
-        for heading, entries in COMMAND_GROUPS.items():
-            names = [entry.split(".")[1] for entry in entries.split()]
+        for heading, group in COMMAND_GROUPS.items():
+            names = [name for names in group.values() for name in names]
             commands = filter(None, (self.get_command(ctx, name) for name in names))
             with formatter.section(heading):
                 formatter.write_dl(

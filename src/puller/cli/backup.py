@@ -9,6 +9,7 @@ import click
 from rich.filesize import decimal
 
 from ..core.errors import PullerError
+from ..core.plurals import counted
 from ..core.store import settings, silent_copy
 from ..hosts.psycopg import Psycopg
 from ..manage import forget
@@ -173,15 +174,16 @@ def _schedule_and_report(db: Psycopg, manifest: file.Manifest, restored: restore
 
 
 def _report(db: Psycopg, manifest: file.Manifest, restored: restorer.Restored) -> None:
-    executions = db.value("SELECT count(*) FROM puller.executions")
-    leads = db.value("SELECT count(*) FROM puller.leads")
-    say(f"Restored {executions:,} executions and {leads:,} leads, as of {manifest.made_at}.")
+    executions = counted(db.value("SELECT count(*) FROM puller.executions"), "execution")
+    leads = counted(db.value("SELECT count(*) FROM puller.leads"), "lead")
+    say(f"Restored {executions} and {leads}, as of {manifest.made_at}.")
     if restored.replaced_empty_store:
         say("They replace the empty store that was there, with its sources and settings.")
     if restored.repeated_erasures:
-        say(f"Repeated {restored.repeated_erasures} erasure(s) from after that time.")
+        say(f"Repeated {counted(restored.repeated_erasures, 'erasure')} from after that time.")
     if count := db.value("SELECT count(*) FROM puller.erasure_doubts"):
-        say(f"{count} place(s) may be an erased person's. Run: puller forget --review", fg="yellow")
+        places = counted(count, "place")
+        say(f"{places} may hold an erased person's data. Run: puller forget --review", fg="yellow")
     say(
         "Anybody who was erased later, and whom neither this machine nor --erasures-from knows of, "
         "is back. Erase them again with: puller forget KEY"

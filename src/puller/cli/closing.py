@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from ..core.errors import PullerError
+from ..core.plurals import counted
 from ..manage import adjusting, closing
 from ..read import completeness, revenue
 from ..read.books import read_books
@@ -17,7 +18,7 @@ from ..web.report import statement_page
 from ..web.screens import revenue as screens
 from ..web.screens.money import not_booked
 from ..web.visit import Visit, command_visit
-from ..web.wording import counted, money
+from ..web.wording import money
 from .common import client_option, dsn_option, store, views
 from .output import json_option, print_json, print_table, say
 
@@ -135,7 +136,7 @@ def _warn(visit: Visit, shown: dict[str, Any]) -> None:
         for source in shown["sources_behind"]
     ]
     warnings += [f"This may be incomplete. {why}" for why in why_incomplete(visit, shown) or ()]
-    if shown["state"] == "not over":
+    if shown["state"] == "still running":
         warnings += [
             f'{last.lapse}: source "{last.source}". This is as of the last pull.'
             for last in completeness.last_pulls(visit.db)

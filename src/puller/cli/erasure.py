@@ -7,6 +7,7 @@ import click
 
 from ..core.errors import PullerError
 from ..core.json_tree import dump
+from ..core.plurals import counted
 from ..hosts.psycopg import Psycopg
 from ..manage import doubts
 from ..manage import forget as erasure
@@ -61,10 +62,10 @@ def export(
     record_export(db, asked_by, lead.client)
     is_html = format == "html" if format else out.suffix.lower() in (".html", ".htm")
     _write_privately(out, export_page(exported) if is_html else as_json(exported, indent=2) + "\n")
-    counts = f"{len(exported['events'])} events, and {len(exported['executions'])} executions"
-    say(f"Wrote {out}: {counts}. Read it before you pass it on.")
+    counts = [counted(len(exported[f"{noun}s"]), noun) for noun in ("event", "execution")]
+    say(f"Wrote {out}: {' and '.join(counts)}. Read it before you pass it on.")
     if count := exported["places_in_doubt"]:
-        say(f"Left out: {count} place(s) that may be somebody else's.", fg="yellow")
+        say(f"Left out: {counted(count, 'place')} that may be somebody else's.", fg="yellow")
 
 
 def _write_privately(path: Path, text: str) -> None:
@@ -129,7 +130,7 @@ def _settle_doubts(
             _review(db, kind)
     erasure.finish(db)
     if left := sum(kind.places for kind in doubts.open_kinds(db, client)):
-        say(f"{left} place(s) are still in doubt. Settle them with --goes KIND or --stays KIND.")
+        say(f"Still in doubt: {counted(left, 'place')}. Answer with --goes KIND or --stays KIND.")
     else:
         say("Nothing is in doubt.")
 
@@ -145,7 +146,7 @@ def _forget(db: Psycopg, typed: str, client: str | None, yes: bool, asked_by: st
     later_erasures.save_at_home(db)
     erasure.finish(db)
     if left := db.value(DOUBTS_LEFT, began, list(planned.doubts)):
-        say(f"Not finished: {left} place(s) may be theirs, and are still there.", fg="yellow")
+        say(f"Not finished: {counted(left, 'place')} may still hold their data.", fg="yellow")
         say("Settle them with: puller forget --review")
     else:
         say("Erased. n8n and your backups keep their own copies.")
@@ -157,9 +158,10 @@ def _preview(db: Psycopg, typed: str, planned: erasure.Erasure) -> None:
         say(f'No lead has the key "{typed}". It can still be erased from payloads, and kept out.')
     where = f" at {subject.client}" if subject.client else ""
     say(f"To erase{where}: {', '.join(sorted(each.value for each in subject.identifiers))}")
-    say(f"  {len(subject.events)} events, and their part of {len(planned.doubts)} executions")
+    executions = counted(len(planned.doubts), "execution")
+    say(f"  {counted(len(subject.events), 'event')}, and this person's part of {executions}")
     for identifier, reason in sorted(subject.identifiers.items()):
-        say(f"  Goes: {identifier.kind} {identifier.value}, as {reason}")
+        say(f"  Will be erased: {identifier.kind} {identifier.value}, as {reason}")
     for shared in leads.shared_identifiers(db, subject.identifiers, subject.client):
         if shared.lead_keys:
             say(
@@ -167,25 +169,26 @@ def _preview(db: Psycopg, typed: str, planned: erasure.Erasure) -> None:
                 + ", ".join(shared.lead_keys[:20])
             )
     for identifier, reason in sorted(subject.kept.items()):
-        say(f"  Kept: {identifier.kind} {identifier.value}, as {reason}")
+        say(f"  Will be kept: {identifier.kind} {identifier.value}, as {reason}")
     lead = leads.read_lead(db, subject.lead) if subject.lead else None
     for each in lead.submissions if lead else ():
         name = " ".join(filter(None, ("submission", each.reference, "of", cell(each.started_at))))
-        say(f"  Taken off: {name}" + (f", whose net of {each.net:,.2f} stays" if each.sold else ""))
+        money = f". Its net of {each.net:,.2f} stays in the ledger." if each.sold else ""
+        say(f"  Will name nobody: the {name}{money}")
     if subject.in_doubt:
         say(
-            f"  {len(subject.in_doubt)} event(s) have only the phone, and another name or a "
-            "distant date. If that is another person, first run: puller split PHONE",
+            f"  In {counted(len(subject.in_doubt), 'event')}, only the phone matches, with another "
+            "name or a distant date. If that is another person, first run: puller split PHONE",
             fg="yellow",
         )
     if count := sum(planned.doubts.values()):
-        say(f"  In doubt: {count} place(s), which stay until you have settled them", fg="yellow")
+        say(f"  In doubt, and kept until you decide: {counted(count, 'place')}", fg="yellow")
 
 
 def _review(db: Psycopg, kind: doubts.Kind) -> None:
     execution_id, values = doubts.example(db, kind.kind)
     where = ", ".join(filter(None, (kind.workflow, kind.node, kind.path)))
-    say(f"{kind.kind}: {kind.places} place(s) in {where}", bold=True)
+    say(f"{kind.kind}: {counted(kind.places, 'place')} in {where}", bold=True)
     say(f"  In doubt, as {kind.reason}. In execution {execution_id}:")
     for path, value in values[:EXAMPLE_VALUES]:
         text = dump(value)

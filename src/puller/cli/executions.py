@@ -92,7 +92,7 @@ def _print_execution(execution: Execution) -> None:
     e = execution.summary
     say(f"Execution {e.execution_id} of {e.workflow_name} in {e.source}: {e.status}", bold=True)
     took = f", took {_milliseconds(e.duration)} ms" if e.duration is not None else ""
-    say(f"Started {cell(e.started_at or e.stopped_at)} UTC by {e.mode}{took}. {e.url}")
+    say(f"Started {cell(e.started_at or e.stopped_at)} UTC in {e.mode} mode{took}. {e.url}")
     if e.error_node or e.error_message:
         say(f"Failed at {e.error_node or 'no node'}: {e.error_message or e.status}", fg="red")
     for name, detail in execution.error_details.items():

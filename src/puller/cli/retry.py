@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 import click
 
 from ..core.errors import PullerError
+from ..core.plurals import counted
 from ..core.retry import Request
 from ..hosts.psycopg import Psycopg
 from ..hosts.retrying import ask, ask_in_turn
@@ -106,7 +107,7 @@ def retry(
     if not plan.retries:
         raise PullerError("Nothing here is safe to retry.")
     if not yes:
-        click.confirm(f"Retry {wording.counted(len(plan.retries), 'execution')}?", abort=True)
+        click.confirm(f"Retry {counted(len(plan.retries), 'execution')}?", abort=True)
 
     requests = plan.requests(saved_workflow=saved_workflow or None, allow_draft=allow_draft)
     outcomes = _run_retries(db, requests)

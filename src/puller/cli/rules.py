@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from ..core.errors import PullerError
+from ..core.plurals import counted
 from ..hosts.psycopg import Psycopg
 from ..manage import preview, rule_names, rules_file
 from ..manage.rules import apply, in_force, joined
@@ -14,7 +15,6 @@ from ..manage.rules_text import file_text
 from ..manage.suggestions.suggest import suggest
 from ..manage.suggestions.text import suggestions_text
 from ..manage.suggestions.workflows import USUAL_LATEST
-from ..web.wording import counted
 from .common import dsn_option, own_command, store
 from .output import progress_of, say
 from .rules_nodes import nodes

@@ -5,12 +5,12 @@ from decimal import Decimal
 
 from ..core.database import Row
 from ..core.derive.rule import workflows_of
+from ..core.plurals import counted
 from ..core.store.rules import get_trial_results
 from ..hosts.psycopg import Psycopg
 from ..manage.preview import Trial, needs_a_country
 from ..manage.rules_file import RulesFile
 from ..read import leads
-from ..web.wording import counted
 from .output import print_table, say
 
 NEEDS_A_COUNTRY = (
@@ -46,7 +46,8 @@ def _print_events(db: Psycopg, file: RulesFile, trial: Trial, events: Counter[st
     print_table(["rule", "workflow", "node", "items", "events"], rows)
     by_client = db.rows("SELECT client, sum(leads) FROM puller.lead_totals GROUP BY 1 ORDER BY 1")
     count = sum(row["sum"] for row in by_client)
-    say(f"{events.total()} events for {count} leads. Nothing was written.", bold=True)
+    found = f"{counted(events.total(), 'event')} for {counted(count, 'lead')}"
+    say(f"{found}. Nothing was written.", bold=True)
     if "clients" in file.declarations:
         say("Leads: " + ", ".join(f"{r['sum']} {r['client'] or 'of no client'}" for r in by_client))
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from ..core.errors import PullerError
 from ..core.json_tree import dig
+from ..core.plurals import counted
 from ..core.privacy.parts import Part
 from ..core.privacy.person import Person, never
 from ..core.privacy.spots import spots_of
@@ -42,8 +43,8 @@ def why_not_for_client(db: Psycopg, kind: str, client: str | None) -> str | None
     if client is None or not (count := db.value(query, kind, client)):
         return None
     return (
-        f"The kind {kind} also has {count} place(s) that are not this client's, and an answer "
-        "holds for all of them. Review it without --client."
+        f"The kind {kind} also has {counted(count, 'place')} of other clients, and an answer "
+        "holds for all its places. Review it without --client."
     )
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import timedelta, tzinfo
 from typing import Literal
 
+from ..core.plurals import counted
 from ..read.activity import Hour
 from ..read.period import Period
 from . import wording
@@ -77,7 +78,7 @@ def over_time(
 
 def _per(bucket: timedelta) -> str:
     count, unit = (bucket.days, "day") if bucket.days else (bucket.seconds // 3600, "hour")
-    return unit if count == 1 else wording.counted(count, unit)
+    return unit if count == 1 else counted(count, unit)
 
 
 def _round_up(value: int) -> int:

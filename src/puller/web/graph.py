@@ -11,6 +11,7 @@ from typing import Any
 from unicodedata import east_asian_width
 
 from ..core.json_tree import dig
+from ..core.plurals import counted
 from ..read.definition import (
     MOST_PORTS,
     Connection,
@@ -24,7 +25,6 @@ from ..read.definition import (
     working_nodes,
 )
 from ..read.execution import Run
-from . import wording
 from .node_icons import Icon, icon_of
 
 NODE_SIZE, SUB_NODE_SIZE, PORT_SPACING, SUB_PORT_SPACING = 96, 80, 32, 48
@@ -250,8 +250,8 @@ def _outcome(box: Box, runs: list[Run]) -> tuple[str, str]:
         return status, f"{status}, run {troubled[-1].run + 1:,}" if runs[1:] else status
     # A Filter node records what it discards as a second output.
     items = sum(sum((run.items_by_output or [run.items])[: len(box.outputs)]) for run in runs)
-    notes = [wording.counted(len(runs), "run")] if runs[1:] or box.shape == "sub-node" else []
-    notes += [wording.counted(items, "item")] if box.shape != "sub-node" else []
+    notes = [counted(len(runs), "run")] if runs[1:] or box.shape == "sub-node" else []
+    notes += [counted(items, "item")] if box.shape != "sub-node" else []
     is_copy = all(run.is_copy for run in runs)
     return "copied" if is_copy else "success", ", ".join(notes + ["copied"] * is_copy)
 

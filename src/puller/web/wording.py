@@ -4,6 +4,7 @@ import json
 from datetime import datetime, timedelta, tzinfo
 from decimal import Decimal
 
+from ..core.plurals import counted
 from ..read.ai_cost import Cost
 from ..read.paging import Count
 
@@ -30,10 +31,6 @@ def cost(value: Cost) -> str:
     if value.at_least and value.dollars and value.dollars < Decimal("0.0001"):
         return value.marked(f"${value.dollars:.6f}")  # "at least <$0.0001" would say nothing
     return value.marked(dollars(value.dollars or 0))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def how_many(count: Count) -> str:

@@ -7,6 +7,7 @@ from ..clock import Deadline
 from ..database import Steps
 from ..errors import OutOfTime, PullerError
 from ..n8n.summary import ExecutionSummary
+from ..plurals import counted
 from ..store import pulls, queue, sources
 from .discover import Discovery, Stage
 from .fetch import Fetched, PageAsked
@@ -151,8 +152,9 @@ class Ticks:
 
     def _summary(self) -> str:
         stats = self.pull.stats
+        capped = f"; {counted(self.capped, 'workflow')} capped, with more to take"
         ending = {
-            "ok": f"; {self.capped} workflow(s) capped, with more to take" if self.capped else "",
+            "ok": capped if self.capped else "",
             "failed": "; failed",
             "skipped": f"; skipped. {stats.error}",
         }[stats.outcome]

@@ -9,6 +9,7 @@ from textwrap import wrap
 from typing import Any
 
 from ...core import keys
+from ...core.plurals import counted
 from ..rules_file import RulesFile
 from ..rules_text import Table, table_lines, toml
 from .clients import Client
@@ -35,19 +36,19 @@ def _heading(found: Suggestions) -> list[str]:
     read = [workflow for workflow in found.workflows if workflow.executions]
     executions = [execution for workflow in read for execution in workflow.executions]
     text = (
-        f"Suggested from {_counted(len(executions), 'execution')} of "
-        f"{_counted(len(read), 'workflow')} ({sum(e.bytes for e in executions) / 1e6:.1f} MB)."
+        f"Suggested from {counted(len(executions), 'execution')} of "
+        f"{counted(len(read), 'workflow')} ({sum(e.bytes for e in executions) / 1e6:.1f} MB)."
     )
     if partial := sum(workflow.is_partial for workflow in found.workflows):
         text += (
-            f" Of {_counted(partial, 'workflow')}, only the latest executions were read; see"
+            f" Of {counted(partial, 'workflow')}, only the latest executions were read; see"
             " --latest. The counts are of what was read, and the rules apply to the whole archive."
         )
     return _comment(text + " Tests in the editor and retries were not read. Samples are masked.")
 
 
 def _client(client: Client) -> list[str]:
-    about = _comment(f"{_counted(len(client.workflows), 'workflow')} with this tag.")
+    about = _comment(f"{counted(len(client.workflows), 'workflow')} with this tag.")
     lines = table_lines("[[client]]", {"name": client.name, "tags": client.tags})
     return about + _off_if_in_doubt(client.doubt, lines)
 
@@ -57,10 +58,10 @@ def _entrance(entrance: Entrance, found: Suggestions) -> list[str]:
     own = found.own.items_in(entrance)
     people = {person.key for item, person in entrance.people.items() if item not in own}
     about = _comment(
-        f"{_counted(len(people), 'person', 'people')} in {len(entrance.executions):,} of "
-        f"{_counted(len(workflow.executions), 'execution')}."
+        f"{counted(len(people), 'person', 'people')} in {len(entrance.executions):,} of "
+        f"{counted(len(workflow.executions), 'execution')}."
         + (" Most had come in through other workflows." if entrance.event == "seen" else "")
-        + (f" The where keeps out {_counted(len(own), 'item')} from you or a buyer." if own else "")
+        + (f" The where keeps out {counted(len(own), 'item')} from you or a buyer." if own else "")
     )
     samples: list[tuple[str, int, str]] = [
         (c.kind, len(c.by_item), _masked(min(next(iter(c.by_item.values())).values())))
@@ -68,7 +69,7 @@ def _entrance(entrance: Entrance, found: Suggestions) -> list[str]:
     ]
     samples += [(name, len(f.samples), _sample(name, f.samples)) for name, f in fields.items()]
     about += [
-        f"#   {name:<10} {_counted(count, 'item'):>11}, such as {sample}"
+        f"#   {name:<10} {counted(count, 'item'):>11}, such as {sample}"
         for name, count, sample in samples
     ]
 
@@ -124,7 +125,7 @@ def _sales(found: Suggestions, in_force: RulesFile) -> list[list[str]]:
 
 
 def _sale(sale: Sale, country: Table) -> list[str]:
-    about = _comment(f"{_counted(len(sale.amounts), 'amount')}, such as {toml(sale.amounts[0])}.")
+    about = _comment(f"{counted(len(sale.amounts), 'amount')}, such as {toml(sale.amounts[0])}.")
     return about + _switched_off(_rule_lines(_with_country(sale.rule, country)))
 
 
@@ -169,7 +170,3 @@ def _comment(text: str) -> list[str]:
 
 def _printable(text: str) -> str:
     return "".join(char if char.isprintable() else " " for char in text)
-
-
-def _counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

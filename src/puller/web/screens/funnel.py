@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from ...core.plurals import counted
 from ...read import funnel as read
 from ...read import lead_list
 from ...read.funnel import BUILT_IN_SPLITS, Group, Question, SubmissionRow
@@ -167,7 +168,7 @@ def _could_change(is_in_doubt: Callable[[R], bool]) -> Column[R]:
 def _cost_doubt(group: Group) -> str | None:
     if not group.without_cost or group.known_cost is None:
         return None
-    return f"This leaves out {wording.counted(group.without_cost, 'submission')} without a cost."
+    return f"This leaves out {counted(group.without_cost, 'submission')} without a cost."
 
 
 def _net_doubt(group: Group) -> str | None:
@@ -229,7 +230,7 @@ def _tiles(visit: Visit, group: Group, to_rows: Callable[..., str | None]) -> li
     to_all, to_sold = to_rows(group), to_rows(group, sold="yes")
     in_currency = f" in {visit.books.currency}" if visit.books.currency else ""
     sold = f"{group.sold:,} sold, or {wording.percent(group.sold / group.submissions)}"
-    sales = f"from {wording.counted(group.sales, 'sale')}, less refunds"
+    sales = f"from {counted(group.sales, 'sale')}, less refunds"
     tiles = [
         Tile("Submissions", wording.number(group.submissions), sold, to_all),
         Tile(f"Net{in_currency}", wording.money(group.net), sales, to_sold, _net_doubt(group)),

@@ -3,10 +3,10 @@
 import json
 from collections.abc import Callable
 
+from ...core.plurals import counted
 from ...read import lead_list
 from ...read.lead_list import Rule
 from ...read.revenue import Total
-from .. import wording
 from ..visit import Visit
 
 COULD_CHANGE = "A sale or refund that is not booked could change this."
@@ -15,7 +15,7 @@ COULD_CHANGE = "A sale or refund that is not booked could change this."
 def not_booked(total: Total) -> str | None:
     """Such as "2 sales and 1 refund are not booked"."""
     counts = {"sale": total.unbooked_sales, "refund": total.unbooked_refunds}
-    what = " and ".join(wording.counted(count, kind) for kind, count in counts.items() if count)
+    what = " and ".join(counted(count, kind) for kind, count in counts.items() if count)
     return f"{what} {'is' if total.unbooked == 1 else 'are'} not booked" if what else None
 
 

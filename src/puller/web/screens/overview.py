@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ...core.plurals import counted
 from ...read import activity, ai_cost, completeness, lead_list
 from ...read.activity import ModelFigures, Workflow
 from ...read.completeness import SourceFigures
@@ -129,7 +130,7 @@ def _ai_cost_tile(models: list[ModelFigures], before: list[ModelFigures], url: s
         "estimated": sum(m.estimated_calls for m in models if m.dollars is not None),
     }
     if cost.certainty != "exact":
-        note = "; ".join(f"{wording.counted(n, 'call')} {why}" for why, n in doubts.items() if n)
+        note = "; ".join(f"{counted(n, 'call')} {why}" for why, n in doubts.items() if n)
     elif cost_before.certainty != "exact":
         note = f"in the period before: {wording.cost(cost_before)}"
     else:

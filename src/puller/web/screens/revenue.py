@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
+from ...core.plurals import counted
 from ...read import revenue as read
 from ...read.months import Months, months_later, name_of, read_month
 from ...read.paging import Count
@@ -93,7 +94,7 @@ def statement(visit: Visit) -> dict[str, Any]:
         "months": months,
         "title": f"{wanted.kind.title()}s" if wanted.kind else "Statement",
         "buyer": NO_BUYER if wanted.buyer == "" else wanted.buyer,
-        "state": "closed" if is_closed else "not closed" if is_over else "not over",
+        "state": "closed" if is_closed else "not closed" if is_over else "still running",
         "sources_behind": read.sources_behind(db, books.period_of(months.last).end)
         if is_over and not is_closed
         else [],
@@ -206,7 +207,7 @@ def _tiles(visit: Visit, wanted: LedgerFilter, total: Total) -> list[Tile]:
             amount = _figure(visit, wanted, f"{kind}s_amount", kind)(total)
             value, note = (
                 wording.money(getattr(total, f"{kind}s_amount")),
-                wording.counted(count, kind),
+                counted(count, kind),
             )
             tiles.append(Tile(f"{kind.title()}s", value, note, amount.url, amount.doubt))
     if not wanted.kind:
