@@ -45,7 +45,7 @@ END $$;
 -- Updates the columns of _incident_totals that are not sums. Their values are read from the ends of an index,
 -- so the work does not grow with the number of open incidents.
 CREATE FUNCTION puller._describe_latest_incidents(p_alarms uuid[]) RETURNS void LANGUAGE plpgsql
-SET enable_seqscan = off SET enable_bitmapscan = off AS $$
+SET enable_seqscan = off SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     UPDATE puller._incident_totals t SET
         since = (SELECT min(occurred_at) FROM puller._incidents WHERE alarm = t.alarm AND state = 'open'),

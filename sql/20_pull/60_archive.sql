@@ -124,12 +124,12 @@ END $$;
 
 -- p_payloads has one line for each of p_records, which were fetched p_age_ms ago. Archive, log,
 -- queue and watermark change together. The watermark stops at p_highest_watermark, if given.
--- Returns the number of events. Returns null, and writes nothing, if somebody was erased or
--- readmitted since p_privacy_version.
+-- Returns the number of events, and the revision of each new row by n8n's id. Returns null,
+-- and writes nothing, if somebody was erased or readmitted since p_privacy_version.
 CREATE FUNCTION puller._archive_executions(
     p_source text, p_records jsonb, p_payloads text, p_definitions jsonb, p_redaction text,
     p_privacy_version bigint, p_age_ms bigint, p_highest_watermark bigint
-) RETURNS bigint LANGUAGE plpgsql
+) RETURNS jsonb LANGUAGE plpgsql
 SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     fetched_at timestamptz := clock_timestamp() - p_age_ms * interval '1 ms';
@@ -173,5 +173,8 @@ BEGIN
         )), p_happened_again => true) FROM unnest(met.ended_again) id;
     END IF;
 
-    RETURN (SELECT count(*) FROM puller._events WHERE position > last_position);
+    RETURN jsonb_build_object(
+        'events', (SELECT count(*) FROM puller._events WHERE position > last_position),
+        'revisions', (SELECT coalesce(jsonb_object_agg(execution_id, revision), '{}') FROM puller._executions
+                      WHERE revision > last_revision AND revision = id));
 END $$;

@@ -10,14 +10,17 @@ import psycopg
 import pytest
 
 from puller.core.connections import Connection
-from puller.core.errors import Unanswered
+from puller.core.errors import PullerError, Unanswered
 from puller.core.http import Http
 from puller.core.n8n.access import Access
 from puller.core.n8n.client import N8n
 from puller.core.pull import meanwhile
+from puller.core.store import archive, queue
 from puller.manage.backfill import Backfill
+from testkit.flows import ADA
 from testkit.stage import RESET
 from testkit.store import Store
+from testkit.waiting import until
 
 from ..derive.test_archive_first import mend, sabotage
 
@@ -46,6 +49,85 @@ def test_executions_are_derived_before_the_last_page_has_come(store, n8n, host, 
     assert max(seen) > 0
     assert store.ended_ids() == [*range(1, 1101)]
     assert store.value("SELECT count(DISTINCT execution_id) FROM puller.node_runs") == 1100
+
+
+@pytest.mark.parametrize("host", ["psycopg"])
+def test_a_few_large_executions_are_derived_before_the_last_page_has_come(store, n8n):
+    n8n.add_many(40, items=[{"text": "word " * 60_000}])
+    seen = []
+    with Store(store.dsn) as watcher:
+        slow_pages(
+            n8n, lambda: seen.append(watcher.value("SELECT count(*) FROM puller._node_runs"))
+        )
+        store.backfill()
+    assert max(seen) > 0
+
+
+@pytest.mark.parametrize("host", ["psycopg"])
+def test_a_pull_derives_what_it_has_archived_without_reading_it_back(store, n8n, monkeypatch):
+    store.tick()
+    read_back = []
+    get_payloads = archive.get_payloads
+    monkeypatch.setattr(
+        archive, "get_payloads", lambda db, ids: read_back.extend(ids) or get_payloads(db, ids)
+    )
+    n8n.add_many(699)
+    id = n8n.add(items=[{"email": ADA}])
+    store.catch_up()
+    assert read_back == []
+    assert store.column("SELECT execution_id FROM puller.search(%s)", ADA) == [id]
+
+
+@pytest.mark.parametrize("host", ["psycopg"])
+def test_a_person_who_is_erased_between_archiving_and_deriving_is_not_indexed(store, n8n):
+    store.tick()
+    n8n.add(items=[{"email": ADA}])
+    n8n.add(items=[{"email": "bo@example.com"}])
+    backfill = Backfill(store, "main", None, lambda page: None)
+    backfill.archive()
+    with Store(store.dsn) as other:
+        other.ok("forget", ADA, "--yes")
+    store.conn.execute("UPDATE puller._derivers SET version = 'old'")  # so history is read again
+    backfill.derive()
+    found = "SELECT execution_id FROM puller.search(%s)"
+    assert (store.column(found, ADA), store.column(found, "bo@example.com")) == ([], [2])
+
+
+@pytest.mark.parametrize("host", ["psycopg"])
+def test_the_next_workflows_page_is_asked_for_before_this_one_is_written(store, n8n, monkeypatch):
+    n8n.add(workflow="w1")
+    n8n.add(workflow="w2")
+    archive_executions = queue.archive_executions
+
+    def write_once_asked(*arguments, **named):
+        until(lambda: any("workflowId=w2" in target for target in n8n.requests))
+        return archive_executions(*arguments, **named)
+
+    monkeypatch.setattr(queue, "archive_executions", write_once_asked)
+    store.tick()
+    assert store.ended_ids() == [1, 2]
+    assert sum("includeData" in target for target in n8n.requests) == 2
+
+
+@pytest.mark.parametrize("host", ["psycopg"])
+def test_a_workflow_that_crashes_n8n_does_not_keep_out_the_one_before_it(store, n8n):
+    once_broken = n8n.add(workflow="w1")
+    n8n.fault = lambda target: RESET if "includeData" in target else None
+    store.tick()
+    fresh = n8n.add(workflow="w1")
+    n8n.add(workflow="w2")
+    store.conn.execute("UPDATE puller._workflows SET served_at = NULL")
+    crashes = []
+
+    def fault(target):
+        if "workflowId=w2" in target:
+            crashes.append(target)
+        return RESET if crashes else None
+
+    n8n.fault = fault
+    with pytest.raises(PullerError):
+        store.tick()
+    assert store.ended_ids() == [once_broken, fresh]
 
 
 @pytest.mark.parametrize("host", ["plpy"])

@@ -43,9 +43,9 @@ class Backfill:
         config = settings.get_config(db)
         timeout = max(config.request_timeout, REQUEST_TIMEOUT)
         self.db = db
-        self.pull = SourcePull(
-            db, source, replace(config, payload_limit=PAYLOAD_LIMIT, request_timeout=timeout)
-        )
+        self._runner = Runner(db, guard_disk=True)
+        config = replace(config, payload_limit=PAYLOAD_LIMIT, request_timeout=timeout)
+        self.pull = SourcePull(db, source, config, self._runner.just_archived)
         self.discovery = Discovery(self.pull)
         self.workflow = workflow
         self.report = report
@@ -55,7 +55,6 @@ class Backfill:
         self._unrecorded: deque[Page] = deque()
         self._reported = (0, 0)
         self._done = 0.0
-        self._runner = Runner(db, guard_disk=True)
 
     def run(self) -> None:
         """Archive, then derive. If n8n fails midway, what was archived is still derived."""
@@ -69,7 +68,7 @@ class Backfill:
         archiving = self.pull.recorded("backfill", self._work)
         with closing(self.pull):
             self.db.drive(
-                derive_meanwhile(archiving, lambda: self.pull.is_waiting_for_n8n, self._runner)
+                derive_meanwhile(archiving, lambda: self.pull.has_asked_for_a_page, self._runner)
             )
 
     def derive(self) -> None:
@@ -86,7 +85,8 @@ class Backfill:
         listed = yield from list_workflows(pull)
         workflow_id = self._find_workflow()
         yield from discovery.list_running()
-        yield from self._offer(pull.fetcher.fetch(self._listing(workflow_id), workflow_id))
+        pages = pull.fetcher.pages_of(self._listing(workflow_id), workflow_id)
+        yield from self._offer(pull.fetcher.fetch(pages))
 
         # Now find the executions that the listing hides, and those that n8n no longer has.
         yield from discovery.look_ahead(discovery.highest_listed_id, LOOK_AHEAD_IN_SWEEP)

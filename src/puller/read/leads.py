@@ -110,9 +110,7 @@ def require_client(db: Psycopg, typed: str | None) -> str | None:
     for name in names:
         if name.casefold() == typed.strip().casefold():
             return name
-    known = (
-        f"Choose from: {', '.join(names)}." if names else "The rules have no [[client]]."
-    )
+    known = f"Choose from: {', '.join(names)}." if names else "The rules have no [[client]]."
     raise PullerError(f'There is no client "{typed}". {known}')
 
 

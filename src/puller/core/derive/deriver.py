@@ -18,25 +18,31 @@ BATCH_BYTES = 3_000_000
 
 
 class Batch:
-    """Archived executions. Each payload is read and parsed once, for all derivers that ask."""
+    """Archived executions. Each payload is read and parsed once, for all derivers that ask.
 
-    def __init__(self, db: Database, executions: Sequence[Archived]) -> None:
+    `parsed` has the payloads that need no reading, by revision.
+    """
+
+    def __init__(
+        self, db: Database, executions: Sequence[Archived], parsed: dict[int, Any] | None = None
+    ) -> None:
+        parsed = parsed or {}
         self.db = db
         self.rule_output: dict[str, RuleOutput] = {}  # by rule id. The runner writes it.
         self.tombstones: Tombstones | None = None  # the first rule reads them, for all rules
         self.read_key = cache(keys.read)  # one lead passes several nodes and workflows
-        self._ids = [execution.id for execution in executions]
+        self._payloads = {e.id: parsed[e.revision] for e in executions if e.revision in parsed}
+        self._ids_to_read = [e.id for e in executions if e.id not in self._payloads]
         self._texts: dict[int, str] | None = None
-        self._payloads: dict[int, Any] = {}
         self._lineages: dict[int, Lineage] = {}
         self._definitions: dict[tuple[str, str], Row | None] = {}
 
     def payload(self, execution: Archived) -> Any:
         """None if it has none."""
-        if self._texts is None:
-            lines = (archive.get_payloads(self.db, ids=self._ids) or "").split("\n")
-            self._texts = dict(zip(self._ids, lines, strict=True))
         if execution.id not in self._payloads:
+            if self._texts is None:
+                lines = (archive.get_payloads(self.db, ids=self._ids_to_read) or "").split("\n")
+                self._texts = dict(zip(self._ids_to_read, lines, strict=True))
             self.db.poll()
             self._payloads[execution.id] = load(self._texts[execution.id])
             del self._texts[execution.id]

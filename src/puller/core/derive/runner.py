@@ -21,8 +21,10 @@ from ..store.archive import Archived
 from ..store.cursors import Cursor
 from ..store.settings import Config
 from .deriver import BATCH_BYTES, Batch, Deriver, FollowUp
+from .just_archived import JustArchived
 from .registry import Registry
 from .rule_output import write_rule_output
+from .search import IndexTerms
 
 BATCH_ROWS = 250
 FAILURES_BEFORE_REST = 20  # then a deriver is skipped until the next pull, as after a timeout
@@ -62,13 +64,14 @@ class Runner:
         self.patience = patience
         self.report = report
         self.registry = Registry(db, build_rules)
+        self.just_archived = JustArchived()
         self.errors: dict[str, str] = {}  # the latest error of each deriver that failed
         self.resting: set[str] = set()
         self._failures: Counter[str] = Counter()
         self._failed_on: set[tuple[str, int]] = set()
         self._step_sizes: dict[str, int] = {}  # of the follow-ups that ran out of time
         self._seconds = 0.0
-        self._cut_off = NEVER  # see derive_full_batches
+        self._cut_off = NEVER  # see derive_one_step
         self._disk = DiskGuard(db, "deriving") if guard_disk or build_rules else None
 
     def has_suspects(self) -> bool:
@@ -93,8 +96,8 @@ class Runner:
             derived.record_leads_caught_up(self.db)
         yield
 
-    def derive_full_batches(self, seconds: float) -> Steps[bool]:
-        """Run one step for each deriver that has a full batch waiting. Returns whether any ran.
+    def derive_one_step(self, seconds: float) -> Steps[bool]:
+        """Run one step for each deriver that is behind. Returns whether any ran.
 
         This is for use while archiving goes on. Nothing runs if any deriver has failed in this
         runner, or has an unfinished step. After `seconds` the step is cut off. That is no failure
@@ -104,11 +107,10 @@ class Runner:
         yield
         if self.errors or any(cursor.unfinished_steps for cursor in behind):
             return False
-        full = [cursor for cursor in behind if cursor.last_revision - cursor.revision >= BATCH_ROWS]
         outcomes = []
         self._cut_off = Deadline.after(seconds)
         try:
-            for group in _group(full, derivers):
+            for group in _group(behind, derivers):
                 outcomes.append((yield from self._step(group, derivers)))
                 yield
         finally:
@@ -171,7 +173,8 @@ class Runner:
             yield
             group = self._claim(group, derivers)
 
-        batch = Batch(self.db, wanted)
+        is_first_read = place.reads == "new" and any(c.deriver == IndexTerms.name for c in group)
+        batch = Batch(self.db, wanted, self.just_archived.take(up_to) if is_first_read else None)
         results = []
         for cursor in group:
             deriver = derivers[cursor.deriver]

@@ -101,21 +101,22 @@ class Pull:
         seconds = config.catch_up_budget if self.catch_up else 0
         budget = self.budget = Budget.plan(seconds, self.db.seconds_until_timeout())
         eraser = CurrentEraser(self.db)
+        just_archived = self._runner.just_archived
         turns = []
         for source in chosen:
-            pull = SourcePull(self.db, source.name, config, budget.requests, eraser)
+            pull = SourcePull(self.db, source.name, config, just_archived, budget.requests, eraser)
             ticks = Ticks(pull, self.say, budget.sources, repeat_until=Deadline.after(seconds))
             self._pulls.append(pull)
             turns.append(Turn(source, ticks, ticks.catch_up()))
         try:
             archiving = take_turns(turns, budget)
-            yield from derive_meanwhile(archiving, self._is_waiting_for_n8n, self._runner)
+            yield from derive_meanwhile(archiving, self._has_asked_for_a_page, self._runner)
         finally:
             for pull in self._pulls:
                 pull.close()
 
-    def _is_waiting_for_n8n(self) -> bool:
-        return any(pull.is_waiting_for_n8n for pull in self._pulls)
+    def _has_asked_for_a_page(self) -> bool:
+        return any(pull.has_asked_for_a_page for pull in self._pulls)
 
     @cached_property
     def _runner(self) -> Runner:

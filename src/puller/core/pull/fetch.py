@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from math import ceil
 
 from ..errors import KeyRefused, OutOfTime, PullerError, TooDeep, TooLarge, Unanswered
 from ..http import Broken
@@ -76,12 +77,12 @@ class Sizes:
             self._seen[workflow_id] += bool(record.bytes)
             self._largest[workflow_id] = max(self._largest[workflow_id], record.bytes)
 
-    def chunks(self, wanted: Iterable[ExecutionSummary]) -> Iterator[Chunk]:
+    def chunks(self, wanted: Iterable[ExecutionSummary], most_rows: int) -> Iterator[Chunk]:
         chunk: Chunk = []
         size = 0.0
         for summary in wanted:
             if chunk and (
-                len(chunk) == PAGE_ROWS or size + self.guess(summary.workflow_id) > PAGE_TARGET
+                len(chunk) == most_rows or size + self.guess(summary.workflow_id) > PAGE_TARGET
             ):
                 yield chunk
                 chunk, size = [], 0
@@ -95,9 +96,13 @@ class Sizes:
 
 
 class PagesAhead:
-    """Prefetches one page: n8n builds the next page while the caller works on this one."""
+    """Prefetches one page: n8n builds the next page while the caller works on this one.
+
+    After the last page, it prefetches the first page of `following`, if that is set.
+    """
 
     def __init__(self, n8n: N8n, workflow_id: str | None, chunks: Iterator[Chunk]) -> None:
+        self.following: PagesAhead | None = None
         self._n8n = n8n
         self._workflow_id = workflow_id
         self._chunks = chunks
@@ -107,10 +112,6 @@ class PagesAhead:
     @property
     def has_asked(self) -> bool:
         return bool(self._next)
-
-    @property
-    def is_being_built(self) -> bool:
-        return bool(self._next and not self._next[1].question.is_answered)
 
     def ask(self) -> bool:
         """Request the next page, unless it is already requested. Returns whether there is one."""
@@ -127,7 +128,8 @@ class PagesAhead:
         That error waits for `ask`, so that the page in hand is still written.
         """
         try:
-            self.ask()
+            if not self.ask() and self.following:
+                self.following.ask()
         except PullerError as error:
             self._error = error
 
@@ -149,19 +151,28 @@ class Fetcher:
         self._pages: PagesAhead | None = None
 
     @property
-    def is_waiting(self) -> bool:
-        """Whether n8n is still building the page that was last asked for."""
-        return bool(self._pages and self._pages.is_being_built)
+    def has_asked(self) -> bool:
+        """Whether a page has been asked for, and has yet to be read."""
+        pages = self._pages
+        return bool(pages and (pages.has_asked or (pages.following and pages.following.has_asked)))
 
-    def fetch(
-        self, wanted: Iterable[ExecutionSummary], workflow_id: str | None
-    ) -> Generator[Fetched]:
-        """Yield a record, a Gone or a Failed for each execution in `wanted`.
+    def pages_of(self, wanted: Iterable[ExecutionSummary], workflow_id: str | None) -> PagesAhead:
+        """The executions should be adjacent in n8n's listing, or in this workflow's.
 
-        The executions should be adjacent in n8n's listing, or in the workflow's listing if
-        `workflow_id` is given. Those that a page leaves out are fetched by id.
+        A list is cut into pages of equal length, because the work on a short last page would be
+        over long before n8n has built the next one.
         """
-        pages = self._pages = PagesAhead(self.n8n, workflow_id, self.sizes.chunks(wanted))
+        rows = PAGE_ROWS
+        if isinstance(wanted, list) and wanted:
+            rows = ceil(len(wanted) / ceil(len(wanted) / PAGE_ROWS))
+        return PagesAhead(self.n8n, workflow_id, self.sizes.chunks(wanted, rows))
+
+    def fetch(self, pages: PagesAhead) -> Generator[Fetched]:
+        """Yield a record, a Gone or a Failed for each execution that the pages are for.
+
+        Those that a page leaves out are fetched by id.
+        """
+        self._pages = pages
         with closing(pages):
             while True:
                 if not pages.has_asked:

@@ -1,7 +1,7 @@
 """Derive while n8n builds the next page, so that in a long pull neither side waits for the other.
 
-Archiving has priority. A round of deriving starts only while n8n is building a page, and only if
-deriving has used at most half of the time so far. A round is cut off after five seconds. Once a
+Archiving has priority. A round of deriving starts only once that page has been asked for, and only
+if deriving has used at most half of the time so far. A round is cut off after five seconds. Once a
 deriver has failed or been cut off, deriving waits until archiving is over.
 """
 
@@ -17,7 +17,7 @@ LONGEST_ROUND = 5.0  # seconds
 
 
 def derive_meanwhile(
-    archiving: Steps[None], is_waiting_for_n8n: Callable[[], bool], runner: Runner
+    archiving: Steps[None], has_asked_for_a_page: Callable[[], bool], runner: Runner
 ) -> Steps[None]:
     """The steps of `archiving`, with steps of `runner` between them."""
     started = time.monotonic()
@@ -27,12 +27,12 @@ def derive_meanwhile(
         for _ in archiving:
             yield
             has_work = True
-            while has_work and not has_failed and is_waiting_for_n8n():
+            while has_work and not has_failed and runner.just_archived.is_worth_a_step:
                 now = time.monotonic()
-                if spent > LARGEST_SHARE * (now - started):
+                if not has_asked_for_a_page() or spent > LARGEST_SHARE * (now - started):
                     break
                 try:
-                    has_work = yield from runner.derive_full_batches(LONGEST_ROUND)
+                    has_work = yield from runner.derive_one_step(LONGEST_ROUND)
                 except Exception:  # `Runner.run` meets it again after archiving, and reports it
                     has_failed = True
                     yield  # a failed statement may have aborted the transaction

@@ -9,6 +9,7 @@ from ..clock import NEVER, Deadline
 from ..database import Database, Row, Steps
 from ..derive.cleaning import redaction_version
 from ..derive.erasing import erase_on_arrival
+from ..derive.just_archived import JustArchived
 from ..disk import DiskGuard
 from ..errors import KeyRefused, PullerError, describe_unforeseen
 from ..http import Http, SourceTooSlow
@@ -44,12 +45,14 @@ class SourcePull:
         db: Database,
         source: str,
         config: Config,
+        just_archived: JustArchived,
         deadline: Deadline = NEVER,
         eraser: CurrentEraser | None = None,
     ) -> None:
         self.db = db
         self.source = source
         self.config = config
+        self.just_archived = just_archived
         self.deadline = deadline
         self.eraser = eraser or CurrentEraser(db)
         self.disk = DiskGuard(db, "pulling")
@@ -63,8 +66,8 @@ class SourcePull:
         return self.n8n.requests if self.http else 0
 
     @property
-    def is_waiting_for_n8n(self) -> bool:
-        return bool(self.http) and self.fetcher.is_waiting
+    def has_asked_for_a_page(self) -> bool:
+        return bool(self.http) and self.fetcher.has_asked
 
     def recorded(self, kind: pulls.Kind, work: Callable[[], Steps[None]]) -> Steps[None]:
         """Do the work step by step. Its outcome is left in `stats` and in puller.pulls."""
@@ -204,4 +207,7 @@ class SourcePull:
         if revision is not None:
             erase_on_arrival(self.db, eraser.tombstones, self.source, suspects, revision)
         self.stats.fetched += sum(record.summary.phase != "active" for record in records)
-        self.stats.written += written
+        self.stats.written += written.events
+        for record in records:
+            if new := written.revisions.get(str(record.summary.id)):
+                self.just_archived.keep(new, record.payload, record.bytes)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator
 from contextlib import closing
+from dataclasses import dataclass
 
 from ..clock import Deadline
 from ..database import Steps
@@ -10,8 +11,8 @@ from ..n8n.summary import ExecutionSummary
 from ..plurals import counted
 from ..store import pulls, queue, sources
 from .discover import Discovery, Stage
-from .fetch import Fetched, PageAsked
-from .plan import plan_pull
+from .fetch import Fetched, PageAsked, PagesAhead
+from .plan import Plan, plan_pull
 from .source import SourcePull
 from .workflow_list import list_workflows
 
@@ -22,6 +23,17 @@ DISCOVERY_SECONDS = 90
 WORKFLOW_SECONDS = 45
 SNAPSHOTS_PER_TICK = 250  # of one workflow's waiting executions, beside the cap
 CATCH_UP_FACTOR = 20  # a catch-up's later ticks fetch this multiple of the cap, in full pages
+
+
+@dataclass(frozen=True)
+class Share:
+    """What one tick takes of one workflow."""
+
+    workflow_id: str
+    plan: Plan
+    pages: PagesAhead
+    one_by_one: list[ExecutionSummary]  # those whose fetch has failed before
+    has_more_snapshots: bool
 
 
 class Ticks:
@@ -100,21 +112,29 @@ class Ticks:
 
     def _take_all(self) -> Steps[None]:
         due = queue.get_workflows_due(self.pull.db, self.pull.source)
-        for served, workflow_id in enumerate(due):
-            try:
-                if self._stop_at.has_passed or (yield from self._take(workflow_id)):
-                    self.capped += 1
-            except OutOfTime:
-                # If this pull has fetched something, running out of time means a backlog. Otherwise
-                # the tick has failed.
-                if not self._has_fetched:
-                    raise
-                self.capped += len(due) - served
-                self.repeat_until = Deadline.after(0)
-                return
+        shares = (self._share_of(workflow_id) for workflow_id in due)
+        left = len(due)
+        following = next(shares, None)
+        try:
+            while following and not self._stop_at.has_passed:
+                share, following = following, next(shares, None)
+                # If the next workflow's page crashed n8n, a request by id would get the blame.
+                if following and not share.one_by_one:
+                    share.pages.following = following.pages
+                self.capped += yield from self._take(share)
+                left -= 1
+        except OutOfTime:
+            # If this pull has fetched something, running out of time means a backlog. Otherwise
+            # the tick has failed.
+            if not self._has_fetched:
+                raise
+            self.repeat_until = Deadline.after(0)
+        finally:
+            if following:
+                following.pages.close()
+        self.capped += left
 
-    def _take(self, workflow_id: str) -> Steps[bool]:
-        """One workflow's share of the tick. Returns whether work is left."""
+    def _share_of(self, workflow_id: str) -> Share:
         pull = self.pull
         cap = pull.config.cap * (CATCH_UP_FACTOR if self._is_catching_up else 1)
         state = queue.get_queue(pull.db, pull.source, workflow_id=workflow_id, limit=cap + 1)
@@ -123,16 +143,28 @@ class Ticks:
 
         snapshots = [i for i in plan.open_ids if queued[i].due]
         wanted = [queued[i] for i in sorted([*plan.batch, *snapshots[:SNAPSHOTS_PER_TICK]])]
+        return Share(
+            workflow_id,
+            plan,
+            pull.fetcher.pages_of([s for s in wanted if not s.attempts], workflow_id),
+            one_by_one=[s for s in wanted if s.attempts],
+            has_more_snapshots=len(snapshots) > SNAPSHOTS_PER_TICK,
+        )
+
+    def _take(self, share: Share) -> Steps[bool]:
+        """Returns whether work is left."""
+        pull = self.pull
         deadline = min(Deadline.after(WORKFLOW_SECONDS), self._stop_at)
-        for answers in (
-            pull.fetcher.fetch((s for s in wanted if not s.attempts), workflow_id),
-            pull.fetcher.one_by_one(s for s in wanted if s.attempts),
-        ):
-            is_cut_short = yield from self._write_all(answers, plan.watermark, deadline)
-        capped = plan.capped or is_cut_short
-        queue.mark_served(pull.db, pull.source, workflow_id=workflow_id, capped=capped)
+        with closing(share.pages):
+            for answers in (
+                pull.fetcher.fetch(share.pages),
+                pull.fetcher.one_by_one(share.one_by_one),
+            ):
+                is_cut_short = yield from self._write_all(answers, share.plan.watermark, deadline)
+        capped = share.plan.capped or is_cut_short
+        queue.mark_served(pull.db, pull.source, workflow_id=share.workflow_id, capped=capped)
         yield
-        return capped or len(snapshots) > SNAPSHOTS_PER_TICK
+        return capped or share.has_more_snapshots
 
     def _write_all(
         self, answers: Generator[Fetched], watermark: int, deadline: Deadline

@@ -13,6 +13,12 @@ class Queue:
     queued: list[Row]
 
 
+@dataclass(frozen=True)
+class Written:
+    events: int
+    revisions: dict[str, int]  # of the new rows, by n8n's id
+
+
 @routine
 def get_workflows_due(db: Database, source: str) -> list[str]: ...
 
@@ -51,4 +57,4 @@ def archive_executions(
     privacy_version: int,
     age_ms: int,
     highest_watermark: int | None,
-) -> int | None: ...
+) -> Written | None: ...
