@@ -26,11 +26,11 @@ except ImportError:
 # JSON has no cycles, and looking for them after every 700 new objects would double our time.
 gc.set_threshold(500_000)
 
-SUSPECT = re.compile(r"\\u(?:0000|[dD][89a-fA-F])")
 # Escapes that stay are matched too, so that the six ordinary characters \u0000 are left alone.
 ESCAPE = re.compile(
-    r"(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\u0000|\\ud[89a-f][0-9a-f]{2}", re.I
+    rb"\\(?:(\\|u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w)|u0000|u[dD][89a-fA-F][\da-fA-F]{2})"
 )
+SUSPECT = re.compile(rb"\\u(?:0000|[dD][89a-fA-F])")
 # A parsed object or array takes about 200 bytes, however short its text. One emoji makes each copy
 # of the text four times as large, which leaves room for fewer.
 BYTES_PER_CONTAINER = 16
@@ -43,19 +43,19 @@ def parse(body: bytes | bytearray, limit: int) -> Any:
     most = max(limit, 2**24) // each
     if len(body) > most and body.count(b"{") + body.count(b"[") > most:
         raise TooLarge(f"the answer has more than {most:,} objects and arrays")
+    if SUSPECT.search(body):
+        body = ESCAPE.sub(lambda match: match[0] if match[1] else rb"\ufffd", body)
     try:
-        if HAS_MSGSPEC and b"\\u0000" not in body:
-            # It refuses all else that needs mending.
+        if HAS_MSGSPEC:
+            # It refuses bad UTF-8, and numbers that it cannot hold.
             with suppress(ValueError, msgspec.DecodeError):
                 return msgspec.json.decode(body)
-        return _parse_and_mend(body.decode(errors="replace"))
+        return _parse_any_number(body.decode(errors="replace"))
     except RecursionError:
         raise TooDeep("the answer nests too deeply") from None
 
 
-def _parse_and_mend(text: str) -> Any:
-    if SUSPECT.search(text):
-        text = ESCAPE.sub(lambda match: match[1] or r"\ufffd", text)
+def _parse_any_number(text: str) -> Any:
     try:
         return json.loads(text, parse_float=_float, parse_constant=str)
     except json.JSONDecodeError:

@@ -55,7 +55,10 @@ KEY = re.compile(
     re.ASCII,
 )
 # Finding these first is quicker than trying every format everywhere.
-LONG_WORD = re.compile(r"(?<![\w.:!+/=%-])[\w.:!+/=%-]{20,}+", re.ASCII)
+IN_A_WORD = r"[\w.:!+/=%-]"
+LONG_WORD = re.compile(rf"(?<!{IN_A_WORD}){IN_A_WORD}{{20,}}+", re.ASCII)
+# Prose has no long word, and a table for bytes.translate shows that ten times as fast.
+WORDS_AS_X = re.sub(IN_A_WORD.encode(), b"x", bytes(range(256)))
 PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----"
     r"((?:[\s\\rn]{1,9}Proc-Type:[\w\s\\,:-]{1,100})?[\w\s\\+/=]{20,})"
@@ -128,7 +131,8 @@ REFERENCE = re.compile(r"\{\{|\$\{|^\$[A-Za-z_]+[.\[(]|\$\(|^(?:\w+ )?(?:\$[A-Z_
 def find_keys(text: str) -> Iterator[Span]:
     """Where the text holds something that is a credential under any name. In no order."""
     has_long_path = False
-    for word in LONG_WORD.finditer(text):
+    has_long_word = b"x" * 20 in text.encode(errors="replace").translate(WORDS_AS_X)
+    for word in LONG_WORD.finditer(text) if has_long_word else ():
         yield from map(_secret_of, KEY.finditer(text, *word.span()))
         has_long_path = has_long_path or "/" in word[0]
     if has_long_path:
