@@ -92,7 +92,8 @@ COMMANDS = (
 COMMANDS_WITHOUT_CLIENT = ("owed --execution {failed} --source {source}",)
 OF_WORKFLOW = "source={source}&workflow={workflow}"
 SCREENS = (
-    *("/", "/failures", "/failures?csv=failures", "/failures?alarm={alarm}"),
+    *("/", "/failures", "/failures?csv=failures"),
+    *("/failures?alarm={alarm}&state=open", "/failures?alarm={alarm}"),
     *("/executions", "/executions?json=executions", "/executions?status=failed"),
     "/executions?status=error&workflow={workflow}",
     *("/executions/{execution}", "/executions/{execution}/node?node={node}"),
