@@ -7,6 +7,7 @@ import pytest
 
 from puller.web import charts, wording
 from puller.web.app import SCREENS
+from puller.web.screens import failures
 from testkit import trade
 from testkit.console import VIEWER, serving
 from testkit.flows import ADA, BO, START, add, failed_run, item, rule, run
@@ -29,6 +30,20 @@ def test_failures_name_their_leads_and_what_to_retry(console):
         ("Score lead", "1", "1"),
         ("Get bids", "1", "0"),
     ]
+
+
+def test_the_leads_of_a_long_outage_are_a_lower_bound_on_the_page_and_exact_in_a_file(
+    store, n8n, apply, own_console, monkeypatch
+):
+    monkeypatch.setattr(failures, "LEADS_AMONG", 2)
+    for second, name in enumerate("abc"):
+        lead = run(second, [item(email=f"{name}@example.com")])
+        add(n8n, "error", second=second, Lead=lead, Send=failed_run(second, "Lead"))
+    apply(rule(node="Lead"), "--force")
+    store.tick()
+    assert "at least 2" in own_console.page("/failures?state=open").sections["causes"]
+    [cause] = own_console.csv("/failures?state=open&csv=causes")
+    assert (cause["Failures"], cause["Leads"]) == ("3", "3")
 
 
 def test_a_failed_execution_says_why_and_what_to_retry(console):

@@ -65,6 +65,7 @@ class Cause:
     failures: int
     open: int
     leads: int
+    has_all_leads: bool  # otherwise there are at least so many
     latest_at: datetime
     latest_id: int
 
@@ -93,23 +94,29 @@ class Failure:
     workflow_id: str
 
 
-def causes(db: Psycopg, wanted: FailureFilter) -> list[Cause]:
-    """Most open failures first."""
+def causes(db: Psycopg, wanted: FailureFilter, leads_among: int | None) -> list[Cause]:
+    """Most open failures first.
+
+    Finding a failure's leads is slow, so they are counted among so many of a cause's latest
+    failures. None stands for all.
+    """
     rows = db.named_rows(
-        "SELECT alarm_id, cause, min(workflow_name) AS workflow_name,"
-        " min(error_node) AS error_node,"
-        " (array_agg(error_message ORDER BY failed_at DESC))[1] AS error_message,"
-        " count(DISTINCT id) AS failures, count(DISTINCT id) FILTER (WHERE open) AS open,"
-        " count(DISTINCT (lead_key, client)) FILTER (WHERE lead_key IS NOT NULL) AS leads,"
-        " max(failed_at) AS latest_at, (array_agg(id ORDER BY failed_at DESC))[1] AS latest_id,"
-        " min(client) AS client"
-        " FROM (SELECT id, alarm_id, cause, error_node, failed_at, open, lead_keys, client,"
-        "   coalesce(workflow_name, workflow_id) AS workflow_name,"
-        "   left(error_message, 500) AS error_message"
-        f"  FROM puller.failures WHERE {CHOSEN} AND failed_at < %(end)s) chosen"
-        " LEFT JOIN unnest(lead_keys) lead_key ON true"
-        " GROUP BY 1, 2 ORDER BY 7 DESC, 6 DESC, 9 DESC",
-        wanted.values(),
+        "SELECT alarm_id, cause, counts.client, failures, counts.open, latest_at, latest_id,"
+        " coalesce(workflow_name, workflow_id) AS workflow_name, error_node,"
+        " left(error_message, 500) AS error_message, failures <= cardinality(ids) AS has_all_leads,"
+        # OFFSET 0 makes Postgres look each failure up.
+        " (SELECT count(DISTINCT (lead_key, f.client)) FROM unnest(ids) counted (id), LATERAL ("
+        "    SELECT lead_keys, client FROM puller.failures WHERE id = counted.id OFFSET 0) f,"
+        "  unnest(lead_keys) lead_key) AS leads"
+        " FROM (SELECT alarm_id, cause, min(client) AS client, count(*) AS failures,"
+        "   count(*) FILTER (WHERE open) AS open, max(failed_at) AS latest_at,"
+        "   (array_agg(id ORDER BY failed_at DESC, id DESC))[1] AS latest_id,"
+        "   (array_agg(id ORDER BY failed_at DESC, id DESC))[:%(most)s] AS ids"
+        f"  FROM puller.failures WHERE {CHOSEN} AND failed_at < %(end)s GROUP BY 1, 2) counts,"
+        " LATERAL (SELECT workflow_name, workflow_id, error_node, error_message"
+        "   FROM puller.failures WHERE id = latest_id OFFSET 0) latest"
+        " ORDER BY counts.open DESC, failures DESC, latest_at DESC",
+        wanted.values() | {"most": leads_among or 2**31 - 1},
     )
     return [Cause(**row) for row in rows]
 

@@ -12,6 +12,8 @@ from ..visit import Visit
 from .links import client_column, execution_link, lead_links
 from .versions import onset_link
 
+LEADS_AMONG = 500  # of a cause's latest failures, on the page. CSV and JSON count all leads.
+
 
 def owed_leads(visit: Visit, failure: Failure) -> list[Link]:
     """The failure's leads, as links. A person whom no rule has read has no page, and so no link."""
@@ -39,6 +41,13 @@ def failures(visit: Visit) -> dict[str, Any]:
         )
         return Link(each.error_node or "(no node)", url)
 
+    def leads_of(each: Cause) -> int | str | None:
+        return (each.leads or None) if each.has_all_leads else f"at least {each.leads:,}"
+
+    def causes(_: object) -> list[Cause]:
+        is_download = visit.get("csv") or visit.get("json")
+        return read.causes(visit.db, wanted, None if is_download else LEADS_AMONG)
+
     def to_act_on(failure: Failure) -> Link | None:
         if failure.retry_execution_id is None:
             return owed_link(visit, failure)
@@ -52,7 +61,7 @@ def failures(visit: Visit) -> dict[str, Any]:
         Column("Since", lambda c: onset_link(visit, c.latest_id)),
         Column("Failures", lambda c: c.failures, "number"),
         Column("Open", lambda c: c.open, "bad"),
-        Column("Leads", lambda c: c.leads or None, "number"),
+        Column("Leads", leads_of, "number", data=lambda c: c.leads or None),
         Column("Latest", lambda c: c.latest_at, "time"),
     ]
     one_by_one: list[Column[Failure]] = [
@@ -89,7 +98,7 @@ def failures(visit: Visit) -> dict[str, Any]:
         "has_older_open": not alarm
         and read.has_open_before(visit.db, choice.period.start, visit.client_shown),
         "is_narrowed": bool(alarm or cause),
-        "causes": Table(visit, "causes", by_cause, lambda _: read.causes(visit.db, wanted), empty),
+        "causes": Table(visit, "causes", by_cause, causes, empty),
         "failures": Table(
             visit,
             "failures",
