@@ -128,3 +128,13 @@ def test_rules_that_differ_from_a_closed_month_say_so(store, happen, rules_file)
     file = rules_file(trade.rules(price="$.gross"))
     assert "differ from the closed month 2025-11" in store.cli("rules", "apply", file).output
     assert "differ" not in store.cli("rules", "apply", file).output
+
+
+def test_a_new_buyer_may_have_a_name_like_anothers(store):
+    adjust = ["adjust", "5", "--note", "Set-up fee", "--yes", "--buyer"]
+    store.ok(*adjust, "Buyer 1")
+    assert "--new-buyer" in store.cli(*adjust, "Buyer 2").output
+    store.ok(*adjust, "Buyer 2", "--new-buyer")
+    store.ok(*adjust, "buyer 2")
+    nets = store.rows("SELECT buyer, net FROM puller.statements ORDER BY 1")
+    assert nets == [{"buyer": "Buyer 1", "net": 5}, {"buyer": "Buyer 2", "net": 10}]

@@ -189,6 +189,9 @@ def close(month: tuple[str, ...], yes: bool) -> None:
 @click.command(context_settings={"ignore_unknown_options": True})  # -18.50 is no option
 @click.argument("amount")
 @click.option("--buyer", metavar="NAME", help="The buyer whose statement gets the line.")
+@click.option(
+    "--new-buyer", is_flag=True, help="The buyer is new, although its name is like another."
+)
 @click.option("--note", required=True, help="The reason. The statement shows it, so name nobody.")
 @click.option("--month", default="this month", show_default=True, help="An open month.")
 @click.option("--order", metavar="NUMBER", help="The buyer's order that the line is about.")

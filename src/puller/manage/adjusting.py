@@ -34,6 +34,7 @@ def plan(
     *,
     amount: str,
     buyer: str | None,
+    new_buyer: bool,
     note: str,
     month: str,
     order: str | None,
@@ -59,7 +60,7 @@ def plan(
         money,
         first_day,
         _read_client(db, client) if money else "",
-        _read_buyer(db, buyer) if money else None,
+        _read_buyer(db, buyer, new_buyer) if money else None,
         (order or "").strip()[:LONGEST_TEXT] or None,
         note.strip(),
         None if execution is None else _find_source(db, execution, source),
@@ -89,8 +90,8 @@ def _read_client(db: Psycopg, typed: str | None) -> str:
     return require_client(db, typed) or ""
 
 
-def _read_buyer(db: Psycopg, typed: str | None) -> str | None:
-    """The buyer as the ledger spells it. A new name that is close to a known one is refused."""
+def _read_buyer(db: Psycopg, typed: str | None, is_new: bool) -> str | None:
+    """The buyer as the ledger spells it. A name close to a known one is taken for a typo."""
     known = db.column(
         "SELECT buyer FROM (SELECT buyer, month FROM puller.ledger UNION SELECT buyer, month FROM"
         " puller.unbooked) named WHERE buyer IS NOT NULL GROUP BY 1 ORDER BY max(month) DESC"
@@ -100,8 +101,10 @@ def _read_buyer(db: Psycopg, typed: str | None) -> str | None:
             raise PullerError(f"Name the buyer with --buyer, such as {known[0]}.")
         return None
     spelled = next((each for each in known if each.casefold() == name.casefold()), None)
-    if not spelled and (meant := closest(name, known, cutoff=0.8)):
-        raise PullerError(f'The ledger has no buyer "{name}". Did you mean "{meant}"?')
+    if not spelled and not is_new and (meant := closest(name, known, cutoff=0.8)):
+        raise PullerError(
+            f'The ledger has no buyer "{name}". Did you mean "{meant}"? If not, add --new-buyer.'
+        )
     return spelled or name
 
 
