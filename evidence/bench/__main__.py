@@ -24,7 +24,7 @@ VERDICTS = {True: "met", False: "**missed**", None: ""}
 
 def main() -> None:
     parser = command.parser("scripts/bench", PARTS)
-    parser.add_argument("--rounds", type=int, default=7, metavar="N", help="by default, 7")
+    parser.add_argument("--rounds", type=int, default=3, metavar="N", help="by default, 3")
     arguments = parser.parse_args()
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
