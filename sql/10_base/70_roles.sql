@@ -46,12 +46,15 @@ SELECT client FROM puller._limited_roles WHERE client IS NOT NULL AND pg_has_rol
 
 -- The clients that the caller of a SECURITY DEFINER function is limited to, or null for no limit.
 -- _own_clients is of no use in such a function, where the current role is the function's owner.
+-- It judges the role and session_user as _sees_all_clients does.
 CREATE FUNCTION puller._clients_of_caller() RETURNS text[] LANGUAGE sql STABLE AS $$
     SELECT ARRAY(SELECT client FROM puller._limited_roles
                  WHERE client IS NOT NULL AND pg_has_role(caller, to_regrole(name), 'USAGE'))
     FROM coalesce(nullif(current_setting('role'), 'none')::name, session_user) caller
-    WHERE has_function_privilege(caller, 'puller._mark_client()', 'EXECUTE')
-      AND NOT has_function_privilege(caller, 'puller._mark_unlimited()', 'EXECUTE')
+    WHERE NOT has_function_privilege(caller, 'puller._mark_unlimited()', 'EXECUTE')
+      AND (has_function_privilege(caller, 'puller._mark_client()', 'EXECUTE')
+           OR has_function_privilege(session_user, 'puller._mark_client()', 'EXECUTE')
+              AND NOT has_function_privilege(session_user, 'puller._mark_unlimited()', 'EXECUTE'))
 $$;
 
 -- The one client in this list, or null if the list is empty or null.

@@ -21,9 +21,11 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET e
         SELECT id, started_at FROM puller._executions e
         -- With a plain =, Postgres could read the index of all start times instead. ANY rules that out.
         WHERE hash_array(ARRAY[e.source, e.workflow_id] || e.callers) = ANY (ARRAY[p.hash])
-          AND (status = 'success') = has_succeeded AND started_at >= since AND started_at <= before
+          AND (status = 'success') = has_succeeded
+          AND started_at >= coalesce(since, '-infinity') AND started_at <= coalesce(before, 'infinity')
           AND (e.source, e.workflow_id, e.callers) IS NOT DISTINCT FROM (p.source, p.workflow_id, p.callers)
-          AND (status = ANY (statuses)) IS NOT FALSE AND (started_at < before OR id < before_id)
+          AND (statuses IS NULL OR status = ANY (statuses))
+          AND (started_at < coalesce(before, 'infinity') OR id < before_id)
         ORDER BY hash_array(ARRAY[e.source, e.workflow_id] || e.callers) DESC, status = 'success' DESC,
                  started_at DESC, id DESC
         LIMIT most) newest
@@ -31,7 +33,8 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET e
     UNION ALL
     SELECT id, at FROM puller._executions e, coalesce(stopped_at, 'epoch') at
     WHERE started_at IS NULL AND (e.source, e.workflow_id, e.callers) IN (SELECT p.source, p.workflow_id, callers FROM paths p)
-      AND (status = ANY (statuses)) IS NOT FALSE AND at >= since AND (at, id) < (before, before_id)
+      AND (statuses IS NULL OR status = ANY (statuses))
+      AND at >= coalesce(since, '-infinity') AND (at, id) < (coalesce(before, 'infinity'), before_id)
     ORDER BY 2 DESC, 1 DESC LIMIT most
 $$;
 

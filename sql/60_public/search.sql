@@ -72,6 +72,12 @@ DECLARE
     page bigint[];
     times integer;
 BEGIN
+    IF before IS NULL AND coalesce(before_id, 0) = 0 THEN
+        before := 'infinity';
+    ELSIF before IS NULL THEN   -- the last execution of the previous page never started
+        before := (SELECT coalesce(started_at, stopped_at, 'epoch') FROM puller._executions
+                   WHERE id = ANY (puller._choose_page(ARRAY[before_id], client, 1, 'infinity', 0)));
+    END IF;
     IF is_one_page AND cardinality(matches) > few THEN
         -- A common value is likely to fill the page from the newest executions. Try ever longer stretches.
         FOREACH times IN ARRAY ARRAY[3, 20, 100] LOOP
