@@ -130,6 +130,29 @@ def test_a_workflow_that_crashes_n8n_does_not_keep_out_the_one_before_it(store, 
     assert store.ended_ids() == [once_broken, fresh]
 
 
+@pytest.mark.parametrize("host", ["psycopg"])
+def test_the_next_workflows_crash_is_not_blamed_on_an_execution_that_a_page_left_out(store, n8n):
+    store.tick()
+    n8n.add_many(59, workflow="w1", items=[{"text": "word " * 6000}])  # so sizes are soon known
+    pruned = n8n.add(workflow="w1")
+    n8n.add(workflow="w2")
+    crashes = []
+
+    def fault(target):
+        if "includeData" in target and pruned in n8n.executions:
+            n8n.prune(pruned)
+        if "workflowId=w2" in target and "includeData" in target:
+            crashes.append(target)
+        return RESET if crashes else None
+
+    n8n.fault = fault
+    with pytest.raises(PullerError):
+        store.tick()
+    blamed = store.column("SELECT workflow_id FROM puller._queue WHERE attempts > 0")
+    heavy = store.column("SELECT workflow_id FROM puller._workflows WHERE largest_bytes > 100000")
+    assert (blamed, heavy) == (["w2"], ["w2"])
+
+
 @pytest.mark.parametrize("host", ["plpy"])
 def test_a_deriver_that_kills_a_long_pull_lets_the_next_one_archive_everything(store, n8n):
     n8n.add_many(900)

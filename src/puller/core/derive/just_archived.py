@@ -1,8 +1,9 @@
 """The payloads that a pull has just archived, kept parsed so that derivers need not read them back.
 
 They are kept by revision. An execution that changes before the search index has read it gets a new
-revision, so its old payload is never used. Later on, an erasure may keep the revision. So only the
-step in which the index first reads an execution may take its payload from here.
+revision, so its old payload is never used. Once all derivers have read it, an erasure may change it
+and keep its revision (see _rewrite_executions in SQL). So only the step in which the index first
+reads an execution may take its payload from here.
 """
 
 from typing import Any

@@ -96,13 +96,10 @@ class Sizes:
 
 
 class PagesAhead:
-    """Prefetches one page: n8n builds the next page while the caller works on this one.
-
-    After the last page, it prefetches the first page of `following`, if that is set.
-    """
+    """Prefetches one page: n8n builds the next page while the caller works on this one."""
 
     def __init__(self, n8n: N8n, workflow_id: str | None, chunks: Iterator[Chunk]) -> None:
-        self.following: PagesAhead | None = None
+        self.following: PagesAhead | None = None  # of the next workflow
         self._n8n = n8n
         self._workflow_id = workflow_id
         self._chunks = chunks
@@ -128,10 +125,18 @@ class PagesAhead:
         That error waits for `ask`, so that the page in hand is still written.
         """
         try:
-            if not self.ask() and self.following:
-                self.following.ask()
+            self.ask()
         except PullerError as error:
             self._error = error
+
+    def ask_for_following(self) -> None:
+        """If `ask_early` has found no further page, request the next workflow's first.
+
+        Call it only if nothing is left to fetch by id. Otherwise, if that page crashed n8n, this
+        workflow would get the blame.
+        """
+        if self.following and not self.has_asked:
+            self.following.ask_early()
 
     def take(self) -> tuple[Chunk, Asked]:
         assert self._next
@@ -159,8 +164,8 @@ class Fetcher:
     def pages_of(self, wanted: Iterable[ExecutionSummary], workflow_id: str | None) -> PagesAhead:
         """The executions should be adjacent in n8n's listing, or in this workflow's.
 
-        A list is cut into pages of equal length, because the work on a short last page would be
-        over long before n8n has built the next one.
+        A list of 300 is asked for as two pages of 150, if sizes allow. The work on a last page of
+        50 would be over long before n8n had built the next workflow's first.
         """
         rows = PAGE_ROWS
         if isinstance(wanted, list) and wanted:
@@ -185,6 +190,7 @@ class Fetcher:
                 left_out = {s.id for s in chunk} - {record.summary.id for record in records}
                 if not left_out:
                     pages.ask_early()
+                    pages.ask_for_following()
                 if records:
                     yield Records(records, asked.question.asked_at)
                 yield from self._fetch_left_out(chunk, left_out)
@@ -209,12 +215,13 @@ class Fetcher:
 
     def _read_page(self, chunk: Chunk, asked: Asked, pages: PagesAhead) -> list[Record]:
         """The records of the page. Empty if the page fails, and the caller then fetches by id."""
+        # While sizes are being learned, the size of the next page depends on this one.
+        are_sizes_known = all(self.sizes.is_known(s.workflow_id) for s in chunk)
         reply, rows = None, []
         with _page_may_fail():
             reply = self.n8n.receive_page(asked)
         if reply:
-            # While sizes are being learned, the size of the next page depends on this one.
-            if reply.status == 200 and all(self.sizes.is_known(s.workflow_id) for s in chunk):
+            if reply.status == 200 and are_sizes_known:
                 pages.ask_early()
             with _page_may_fail():
                 rows = self.n8n.rows_of_page(reply)
@@ -228,6 +235,8 @@ class Fetcher:
             and row.get("data")
             and not row.get("dataTooLargeToDisplay")
         }
+        if are_sizes_known and len(whole) == len(ids):
+            pages.ask_for_following()
         return [self.recorder.record(row) for row in whole.values()]
 
     def _fetch_left_out(self, chunk: Chunk, ids: set[int]) -> Iterator[Fetched]:
