@@ -9,26 +9,20 @@ CREATE TYPE puller._record AS (
     callers text[], is_from_test boolean
 );
 
--- Two counts for comparing payloads: the node runs that n8n's crash recovery did not make up, and all node
--- runs.
-CREATE FUNCTION puller._count_node_runs(p_payload json) RETURNS bigint[] LANGUAGE sql IMMUTABLE AS $$
-    SELECT ARRAY[
-        coalesce(sum(runs) FILTER (WHERE strpos(text, 'isArtificialRecoveredEventItem') = 0), 0),
-        coalesce(sum(runs), 0)]::bigint[]
+-- Each node run of a payload, as its node and its start. n8n's crash recovery makes up runs, with other
+-- start times than the real ones: a placeholder for each finished node, and a crashed run for the busy one.
+CREATE FUNCTION puller._runs_in(p_payload json) RETURNS TABLE (name text, is_made_up boolean)
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT concat_ws(' ', key, run ->> 'startTime'),
+           strpos(run::text, 'isArtificialRecoveredEventItem') > 0 OR (run ->> 'executionStatus' = 'crashed') IS TRUE
     FROM (SELECT p_payload #> '{data,resultData,runData}' AS nodes) payload,
          json_each(CASE json_typeof(nodes) WHEN 'object' THEN nodes END),
-         LATERAL (SELECT value::text AS text,
-                         CASE json_typeof(value) WHEN 'array' THEN json_array_length(value) END AS runs) node
+         json_array_elements(CASE json_typeof(value) WHEN 'array' THEN value END) run
 $$;
 
--- The node runs of a payload that crash recovery did not make up, each as its node and its start.
-CREATE FUNCTION puller._list_node_runs(p_payload json) RETURNS text[] LANGUAGE sql IMMUTABLE AS $$
-    SELECT ARRAY(
-        SELECT concat_ws(' ', key, run ->> 'startTime')
-        FROM (SELECT p_payload #> '{data,resultData,runData}' AS nodes) payload,
-             json_each(CASE json_typeof(nodes) WHEN 'object' THEN nodes END),
-             json_array_elements(CASE json_typeof(value) WHEN 'array' THEN value END) run
-        WHERE strpos(run::text, 'isArtificialRecoveredEventItem') = 0)
+-- Two counts for comparing payloads: the real node runs, and all node runs.
+CREATE FUNCTION puller._count_node_runs(p_payload json) RETURNS bigint[] LANGUAGE sql IMMUTABLE AS $$
+    SELECT ARRAY[count(*) FILTER (WHERE NOT is_made_up), count(*)] FROM puller._runs_in(p_payload)
 $$;
 
 -- Whether another pull has stored this row after p_fetched_at, the time of our own request.
@@ -53,8 +47,8 @@ BEGIN
     ELSIF p_stored.payload IS NULL OR p_payload IS NULL THEN
         RETURN p_stored.status = 'success' AND p_new.stopped_at > p_stored.stopped_at + interval '1 minute';
     END IF;
-    stored_runs := puller._list_node_runs(p_stored.payload);
-    new_runs := puller._list_node_runs(p_payload::json);
+    stored_runs := ARRAY(SELECT name FROM puller._runs_in(p_stored.payload) WHERE NOT is_made_up);
+    new_runs := ARRAY(SELECT name FROM puller._runs_in(p_payload::json) WHERE NOT is_made_up);
     RETURN NOT (stored_runs <@ new_runs OR new_runs <@ stored_runs);
 END $$;
 

@@ -49,6 +49,9 @@ def test_crashed_execution_is_unlisted_and_holds_placeholders_until_it_becomes_a
     assert recovered["data"]["main"] == [[PLACEHOLDER]]
     assert "body" in real["data"]["main"][0][0]["json"]
     assert recovered["startTime"] == pytest.approx(real["startTime"] / 1000, abs=2)
+    busy = first_run(crashed, crashed["data"]["resultData"]["lastNodeExecuted"])
+    assert (busy["executionStatus"], "data" in busy) == ("crashed", False)
+    assert busy["startTime"] == pytest.approx(real["startTime"] / 1000, abs=120)
 
 
 def test_execution_that_failed_before_it_started_can_still_start_and_succeed():

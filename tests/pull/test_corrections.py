@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from testkit.flows import ADA, events, leads, rule
+from testkit.flows import ADA, events, item, leads, rule
 from testkit.store import Store
 
 LONG_AGO = "2026-01-01T00:00:00.000Z"
@@ -27,6 +27,25 @@ def log(store, id=1):
 
 def row(store, id=1):
     return store.rows("SELECT * FROM puller.executions WHERE execution_id = %s", id)[0]
+
+
+@pytest.mark.parametrize("status", ["success", "error"])
+def test_the_runs_that_crash_recovery_makes_up_give_way_to_the_real_ones(store, n8n, status):
+    """tests/n8n/test_queue_mode.py shows that real n8n writes them so."""
+    n8n.add("crashed", items=[{"email": ADA}])
+    made_up = {"startTime": round(datetime.now(UTC).timestamp()), "source": [None]}
+    placeholder = {"main": [[item(isArtificialRecoveredEventItem=True)]]}
+    n8n.executions[1]["data"]["resultData"]["runData"] = {
+        "Before": [made_up | {"executionStatus": "success", "data": placeholder}],
+        "Busy": [made_up | {"executionStatus": "crashed", "error": {"message": "Out of memory"}}],
+    }
+    store.tick()
+    n8n.change_mind(1, status)
+    del n8n.executions[1]["data"]["resultData"]["runData"]["Hook"]  # fewer runs than were made up
+    store.tick()
+    assert log(store) == ["execution.crashed", "execution.corrected"]
+    assert (row(store)["status"], store.alarms("source_changed")) == (status, [])
+    assert list(row(store)["payload"]["data"]["resultData"]["runData"]) == ["Work"]
 
 
 @pytest.mark.parametrize("status", ["crashed", "error"])
