@@ -67,7 +67,8 @@ class Builder:
 def definition(mock_url, credential_id):
     flow = Builder("Sell the day's leads")
     flow.note("## 1. Read the batch\nAn agent **describes** it first.", -64, -176, 1120, 560, 5)
-    last = flow.add("Batch in", "webhook", 2, 0, 0, {"path": "large", "httpMethod": "POST"})
+    hook = {"path": "large", "httpMethod": "POST"}
+    last = flow.add("Batch in", "webhook", 2, 0, 0, hook, webhookId="large")
     prompt = {"promptType": "define", "text": "Describe this batch.\nKeep it short."}
     last = flow.add("Describe the batch", f"{LANGCHAIN}agent", 2.2, 224, 0, prompt, last)
     model = flow.add(

@@ -313,15 +313,17 @@ class TestLifecycle:
         answers = [ask_for_retry(n8n, id, loadWorkflow=load) for load in (False, True)]
         assert [answer.status_code for answer in answers] == [200, 200]
         rows = [answer.json() for answer in answers]
+        retry_of = by_version(n8n, id, str(id))
         assert [(int(r["id"]), r["retryOf"], r["status"], "data" in r) for r in rows] == [
-            (id + 1, str(id), "error", True),
-            (id + 2, str(id), "error", True),
+            (id + 1, retry_of, "error", True),
+            (id + 2, retry_of, "error", True),
         ]
 
     def test_the_api_refuses_to_retry_a_success_or_what_it_has_pruned(self, n8n):
         success, pruned = n8n.add(), n8n.add("error")
         n8n.prune(pruned)
-        assert [refusal(ask_for_retry(n8n, id)) for id in (success, pruned)] == [409, 404]
+        assert refusal(ask_for_retry(n8n, success)) == by_version(n8n, 400, 409)
+        assert refusal(ask_for_retry(n8n, pruned)) == 404
 
     def test_a_retry_needs_its_own_scope_on_2x(self, n8n):
         id = n8n.add("error")

@@ -56,7 +56,8 @@ def caller_of_example(n8n, console, token):
     request = example["nodes"][1]
     request["credentials"] = {kind: {"id": made["id"], "name": made["name"]}}
     request["parameters"]["url"] = f"{console.url}/search"
-    chosen = {"__rl": True, "mode": "id", "value": n8n.create_workflow(example)}
+    workflow_id = n8n.create_workflow(example, active=n8n.version > 1)
+    chosen = {"__rl": True, "mode": "id", "value": workflow_id}
     _, post = published(n8n, node("Check", "executeWorkflow", 1.2, workflowId=chosen))
     return lambda *phones: post([{"phone": phone} for phone in phones])
 

@@ -98,10 +98,12 @@ class FakeN8n:
         if not (execution := self.executions.get(int(id))):
             raise Refusal(404, "Not Found")
         if execution["finished"]:
-            raise Refusal(409, "The execution succeeded, so it cannot be retried.")
+            status = 400 if self.version == 1 else 409
+            raise Refusal(status, "The execution succeeded, so it cannot be retried.")
         load_workflow = json.loads(body or "{}").get("loadWorkflow", False)
         retry = self.executions[self.run_retry(int(id), load_workflow)]
-        return {name: retry[name] for name in RETRIED if name in retry}
+        answer = {name: retry[name] for name in RETRIED if name in retry}
+        return answer | {"retryOf": int(id)} if self.version == 1 else answer
 
     def _route(self, route: list[str], query: Query, key: str | None) -> Json:
         match route:
