@@ -117,3 +117,11 @@ def test_runs_outlive_their_payload_and_erasure_reaches_their_names(store, n8n, 
     store.ok("forget", ADA, "--yes")
     assert ADA not in postgres.data(store.dsn)
     assert len(runs(store)) == store.value("SELECT sum(runs) FROM puller.node_hours") == 1
+
+
+def test_a_run_that_crash_recovery_dates_in_seconds_has_its_true_time(store, n8n):
+    busy = run(5, after=[None], executionStatus="crashed", startTime=round(at(5).timestamp()))
+    add(n8n, "crashed", Hook=run(1, [item()]), Busy=busy)
+    store.tick()
+    rows = store.rows("SELECT node, started_at FROM puller.node_runs ORDER BY started_at")
+    assert [tuple(row.values()) for row in rows] == [("Hook", at(1)), ("Busy", at(5))]

@@ -25,7 +25,7 @@ NodeKey = tuple[str, str, str, str]  # source, workflow id, name and type
 
 class RecordNodeRuns(Deriver):
     name = "node runs"
-    version = "3"
+    version = "4"
 
     def __init__(self, eraser: CurrentEraser) -> None:
         self._eraser = eraser

@@ -9,6 +9,7 @@ from .lineage import has_failed, outputs_of
 
 UNFINISHED = ("waiting", "canceled", "crashed")
 YEAR_10000_MS = 253_402_300_800_000
+TIMES_IN_SECONDS = range(10**9, 10**10)  # as crash recovery writes them. In ms they would be 1970.
 LONGEST_MS = 2**31 - 1
 
 
@@ -56,7 +57,7 @@ def _node_runs(payload: Any, nodes: dict[str, dict[str, Any]]) -> Iterator[NodeR
                 took = record.get("executionTime")
                 outputs = _outputs(record)
                 yield NodeRun(
-                    int(started),
+                    int(started) * (1000 if int(started) in TIMES_IN_SECONDS else 1),
                     turn_of(record),
                     name,
                     number,
