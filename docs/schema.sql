@@ -283,7 +283,7 @@ CREATE TABLE puller._executions (
     CHECK (phase = ANY (ARRAY['waiting'::text, 'vanished'::text, 'ended'::text])),
     UNIQUE NULLS NOT DISTINCT (execution_id, source, workflow_id, started_at, stopped_at)
 );
-CREATE INDEX _executions_by_definition ON puller._executions (definition, workflow_id, source, started_at);
+CREATE INDEX _executions_by_definition ON puller._executions (definition, workflow_id, source, started_at) WHERE definition IS NOT NULL;
 CREATE INDEX _executions_by_failed_child ON puller._executions (failed_child_id) WHERE failed_child_id IS NOT NULL;
 CREATE INDEX _executions_by_parent ON puller._executions (parent_id) WHERE parent_id IS NOT NULL;
 CREATE INDEX _executions_by_path ON puller._executions (hash_array(ARRAY[source, workflow_id] || callers), (status = 'success'::text), started_at);

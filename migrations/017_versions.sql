@@ -6,7 +6,9 @@ ALTER TABLE puller._definitions
     ADD COLUMN node_digests jsonb;    -- by node name
 
 -- The first and the last run of a definition.
-CREATE INDEX _executions_by_definition ON puller._executions (definition, workflow_id, source, started_at);
+-- The WHERE keeps Postgres from taking it for a lookup by source, which a plan for a tiny archive would.
+CREATE INDEX _executions_by_definition ON puller._executions (definition, workflow_id, source, started_at)
+    WHERE definition IS NOT NULL;
 
 -- A rollup of all time. The node runs of this release are derived again, which fills it.
 CREATE TABLE puller._definition_totals (

@@ -15,11 +15,12 @@ BEGIN
     UPDATE puller._lead_events l
     SET state = CASE WHEN settled.repeats IS NULL THEN 'counted' ELSE 'repeated' END, repeats = settled.repeats
     FROM (
-        SELECT id, nullif(first_value(id) OVER (
+        SELECT id, is_retry_copy, nullif(first_value(id) OVER (
             PARTITION BY source, workflow_id ORDER BY is_retry_copy, execution_id, archive_id), id) AS repeats
         FROM puller._lead_events WHERE id = ANY (p_ids) AND state <> 'withdrawn'
     ) settled
-    WHERE l.id = settled.id AND l.is_retry_copy
+    -- With l.is_retry_copy, Postgres could read the whole index of copies for each event.
+    WHERE l.id = ANY (p_ids) AND l.id = settled.id AND settled.is_retry_copy
       AND (l.repeats IS DISTINCT FROM settled.repeats OR l.state = 'repeated' AND settled.repeats IS NULL);
 END $$;
 
@@ -30,10 +31,11 @@ DECLARE
     handover record;
 BEGIN
     FOR handover IN
+        -- MATERIALIZED, or Postgres could read the whole index of events to log, which `rules apply` fills.
+        WITH same_event AS MATERIALIZED (SELECT * FROM puller._lead_events WHERE id = ANY (p_ids))
         SELECT DISTINCT ON (source, workflow_id) old.id AS old_id, new.id AS new_id, old.position, old.recorded_at
-        FROM puller._lead_events old JOIN puller._lead_events new USING (source, workflow_id)
-        WHERE old.id = ANY (p_ids) AND old.state <> 'counted' AND old.position IS NOT NULL
-          AND new.id = ANY (p_ids) AND new.state = 'counted' AND new.position IS NULL
+        FROM same_event old JOIN same_event new USING (source, workflow_id)
+        WHERE old.state <> 'counted' AND old.position IS NOT NULL AND new.state = 'counted' AND new.position IS NULL
         ORDER BY source, workflow_id, new.execution_id = old.execution_id DESC, new.id
     LOOP
         UPDATE puller._lead_events SET

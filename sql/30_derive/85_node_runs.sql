@@ -20,14 +20,16 @@ LANGUAGE sql STABLE AS $$
     SELECT coalesce(max(place), 0)::integer
     FROM puller._executions retry JOIN puller._node_runs own ON own.archive_id = retry.id,
          unnest(own.starts_ms) WITH ORDINALITY run (start_ms, place)
-    WHERE retry.id = p_id AND start_ms IN (
+    WHERE retry.id = p_id AND start_ms = ANY (ARRAY(
+        -- OFFSET 0: look up the few that begin alike, and do not read the whole workflow.
         SELECT unnest(theirs.starts_ms)
-        FROM puller._executions e JOIN puller._node_runs theirs ON theirs.archive_id = e.id,
-             puller._executions retry JOIN puller._node_runs own ON own.archive_id = retry.id
-        WHERE retry.id = p_id AND theirs.starts_ms[1] = own.starts_ms[1]
-          AND (e.source, e.workflow_id) = (retry.source, retry.workflow_id)
+        FROM (SELECT archive_id, starts_ms FROM puller._node_runs WHERE starts_ms[1] = (
+                  SELECT starts_ms[1] FROM puller._node_runs WHERE archive_id = p_id) OFFSET 0) theirs,
+             LATERAL (SELECT id, source, workflow_id, execution_id FROM puller._executions
+                      WHERE id = theirs.archive_id OFFSET 0) e
+        WHERE (e.source, e.workflow_id) = (retry.source, retry.workflow_id)
           AND (e.execution_id < retry.execution_id AND retry.retry_of IS NOT NULL
-               OR e.execution_id = retry.execution_id AND e.id < retry.id))
+               OR e.execution_id = retry.execution_id AND e.id < retry.id)))
 $$;
 
 -- The retries among p_ids, and the other retries that begin with the same node run as one of p_given, or

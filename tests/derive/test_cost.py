@@ -11,6 +11,7 @@ from puller.core.store import rules as rule_store
 from puller.manage import forget
 from testkit.flows import ADA, BO, at, leads, rule
 from testkit.store import Store
+from testkit.waiting import until
 
 SHEET_KEY = '{ email = "$.email", reference = "$.row" }'
 SHEET_RULES = f"""
@@ -26,6 +27,7 @@ ROWS_READ = """
     SELECT jsonb_object_agg(relname, pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
     WHERE relnamespace = 'puller'::regnamespace AND relkind IN ('r', 'i')
 """
+CONNECTIONS = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()"
 ROWS_WRITTEN = """
     SELECT relname, n_tup_ins, n_tup_upd FROM pg_stat_xact_user_tables
     WHERE relname IN ('_lead_events', '_events')
@@ -65,6 +67,31 @@ def logged_lead_events(store):
     return store.rows("SELECT * FROM puller.events WHERE type = 'seen' ORDER BY position")
 
 
+def test_retries_are_not_compared_with_each_other_when_statistics_are_stale(store, n8n, apply):
+    """A VACUUM of an almost empty store makes every index look free to read whole."""
+    apply(SHEET_RULES)
+    n8n.add(items=sheet(1))
+    store.catch_up()
+    store.conn.execute("VACUUM")
+    retries, rows = 40, 3
+    for second in range(retries):
+        id = n8n.add(items=sheet(rows), started_at=at(second))
+        copied = n8n.executions[id]["data"]
+        n8n.add(started_at=at(second + 0.5), retryOf=str(id), mode="retry", data=copied)
+    store.catch_up()
+    store.conn.execute("VACUUM")
+    apply(SHEET_RULES.replace("$.row", r"$.\"row\""))
+
+    # A connection reports what it has read as it ends.
+    until(lambda: store.value(CONNECTIONS) == 1)
+    store.conn.execute("SELECT pg_stat_force_next_flush()")
+    read = store.value(ROWS_READ.replace("get_xact_", "get_"))
+    events = retries * rows * 4  # of two rules, with the copies
+    assert read["_lead_events_by_key"] > events
+    assert max(read["_lead_events_to_log"], read["_lead_events_copied"]) < 10 * events
+    assert max(read["_executions_by_workflow"], read["_executions_by_definition"]) < 10 * retries
+
+
 @pytest.mark.parametrize("is_retried", [False, True])
 def test_one_more_read_of_a_sheet_costs_the_same_at_any_age(
     store, n8n, apply, monkeypatch, is_retried
@@ -88,6 +115,7 @@ def test_one_more_read_of_a_sheet_costs_the_same_at_any_age(
     assert store.value("SELECT count(*) FROM puller.lead_events") == 35 * 20 * 2
     assert store.value("SELECT sum(amount) FROM puller.ledger") == 20 * 40
     assert costs[1].total() <= 1.2 * costs[0].total(), costs[1] - costs[0]
+    assert max(cost["_lead_events_copied"] for cost in costs) <= 10 * 20 * 2  # 10 for each copy
 
 
 @pytest.mark.parametrize(("most_in_time", "alarms"), [(25, []), (0, ["deriver_broken"])])
