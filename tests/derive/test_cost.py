@@ -7,6 +7,7 @@ import pytest
 from puller.core.derive import erasing, runner
 from puller.core.errors import TimeLimitReached
 from puller.core.leads import update
+from puller.core.store import derived
 from puller.core.store import rules as rule_store
 from puller.manage import forget
 from testkit.flows import ADA, BO, at, leads, rule
@@ -65,6 +66,25 @@ def stored_lead_events(store):
 
 def logged_lead_events(store):
     return store.rows("SELECT * FROM puller.events WHERE type = 'seen' ORDER BY position")
+
+
+def test_many_rules_on_a_large_batch_do_not_hold_all_their_events_at_once(
+    store, n8n, apply, monkeypatch
+):
+    monkeypatch.setattr(runner, "MOST_EVENTS_HELD", 30)
+    sizes = []
+    write = derived.write_lead_events
+
+    def measured_write(db, read, events):
+        sizes.append(len(events))
+        return write(db, read, events)
+
+    monkeypatch.setattr(derived, "write_lead_events", measured_write)
+    apply("".join(rule(f"event{n}") for n in range(7)))
+    n8n.add(items=sheet(20))
+    store.tick()
+    assert (sizes, store.alarms()) == ([40, 40, 40, 20], [])
+    assert store.value("SELECT count(*) FROM puller.lead_events") == 7 * 20
 
 
 def test_retries_are_not_compared_with_each_other_when_statistics_are_stale(store, n8n, apply):

@@ -27,6 +27,9 @@ from .rule_output import write_rule_output
 from .search import IndexTerms
 
 BATCH_ROWS = 250
+MOST_EVENTS_HELD = (
+    10_000  # once rules have made so many of a batch, the others wait for a later step
+)
 FAILURES_BEFORE_REST = 20  # then a deriver is skipped until the next pull, as after a timeout
 LEAST_FOLLOW_UP_SECONDS = 30
 
@@ -183,10 +186,13 @@ class Runner:
             if self._cut_off.has_passed:
                 return Outcome.IDLE
             results.append((cursor, own, incidents))
+            if sum(len(each.events) for each in batch.rule_output.values()) >= MOST_EVENTS_HELD:
+                break
         # Only now may the write lock be taken, for lead events and incidents.
         if len(group) > 1 and not self._try_to_write_rule_output(batch):
             return Outcome.WORKED  # the step stays unfinished, so each deriver is next run alone
-        finished = []
+        waiting = group[len(results) :]
+        finished = [_moved(cursor, cursor.revision) | {"ids": []} for cursor in waiting]
         for cursor, own, incidents in results:
             if incidents is not None:
                 ids = [execution.id for execution in own]
