@@ -43,7 +43,7 @@ def why_not_for_client(db: Psycopg, kind: str, client: str | None) -> str | None
     if client is None or not (count := db.value(query, kind, client)):
         return None
     return (
-        f"The kind {kind} also has {counted(count, 'place')} of other clients, and an answer "
+        f"The kind {kind} also has {counted(count, 'place')} outside this client, and an answer "
         "holds for all its places. Review it without --client."
     )
 
