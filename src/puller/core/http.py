@@ -71,7 +71,6 @@ class Unsent:
 
     error: Unanswered
     asked_at: float
-    is_answered = True
 
     def drop(self) -> None:
         pass

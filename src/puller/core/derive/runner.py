@@ -27,9 +27,8 @@ from .rule_output import write_rule_output
 from .search import IndexTerms
 
 BATCH_ROWS = 250
-MOST_EVENTS_HELD = (
-    10_000  # once rules have made so many of a batch, the others wait for a later step
-)
+# Once rules have made so many events of one batch, the remaining derivers wait for a later step.
+MOST_EVENTS_HELD = 10_000
 FAILURES_BEFORE_REST = 20  # then a deriver is skipped until the next pull, as after a timeout
 LEAST_FOLLOW_UP_SECONDS = 30
 
