@@ -5,11 +5,11 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from psycopg.conninfo import make_conninfo
 
-from testkit.flows import ADA
+from testkit.flows import ADA, rule
 from testkit.store import Store
 
-RULES = """
-rule = []
+RULES = f"""
+{rule(workflow="w2")}
 
 [[client]]
 name = "sunny"
@@ -74,18 +74,21 @@ def test_a_null_time_is_no_limit(store, n8n, sunny):
     [
         f"SELECT execution_id, workflow_name FROM puller.search('{ADA}')",
         "SELECT * FROM puller.newest_executions('apex')",
+        f"SELECT * FROM puller.find_leads('{ADA}')",
     ],
-    ids=["search", "newest_executions"],
+    ids=["search", "newest_executions", "find_leads"],
 )
 def test_a_client_that_takes_a_group_role_gains_nothing(store, n8n, sunny, postgres, query):
     n8n.add(workflow="w2", items=[{"email": ADA}])
     store.tick()
+    assert store.rows(query)
     client = sunny.value("SELECT session_user::text")
     group = f"reports_of_{client}"
     postgres.execute(f"CREATE ROLE {group} ROLE {client}")
     store.conn.execute(
         f"GRANT USAGE ON SCHEMA puller TO {group}; GRANT SELECT ON puller.executions TO {group};"
-        f"GRANT EXECUTE ON FUNCTION puller.search, puller.newest_executions TO {group}"
+        f"GRANT EXECUTE ON FUNCTION puller.search, puller.newest_executions, puller.find_leads"
+        f" TO {group}"
     )
     with Store(make_conninfo(store.dsn, user=client)) as session:
         assert session.rows(query) == []
