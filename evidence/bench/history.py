@@ -170,6 +170,8 @@ def opened(store: Store) -> Iterator[Site]:
         for client in CLIENTS:
             [found] = store.named_rows(EXAMPLES, {"client": client})
             examples[client] = found | {"folder": Path(folder)}
+        # Otherwise the pages depend on whether autovacuum has come by yet, also to the catalogs.
+        store.conn.execute("VACUUM ANALYZE")
         yield Site(store, console, tokens, examples)
 
 
