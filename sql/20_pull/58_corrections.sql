@@ -9,20 +9,22 @@ CREATE TYPE puller._record AS (
     callers text[], is_from_test boolean
 );
 
--- Each node run of a payload, as its node and its start. n8n's crash recovery makes up runs, with other
--- start times than the real ones: a placeholder for each finished node, and a crashed run for the busy one.
-CREATE FUNCTION puller._runs_in(p_payload json) RETURNS TABLE (name text, is_made_up boolean)
+-- Each node run of a payload, as its node and its start. A run is final if it has succeeded or failed, and is not a
+-- placeholder of n8n's crash recovery. n8n may replace any other run with one that has another start. It does so
+-- with the run of a waiting node, when the wait is over.
+CREATE FUNCTION puller._runs_in(p_payload json) RETURNS TABLE (name text, is_final boolean)
 LANGUAGE sql IMMUTABLE AS $$
     SELECT concat_ws(' ', key, run ->> 'startTime'),
-           strpos(run::text, 'isArtificialRecoveredEventItem') > 0 OR (run ->> 'executionStatus' = 'crashed') IS TRUE
+           (run ->> 'executionStatus' IN ('success', 'error')) IS TRUE
+           AND strpos(run::text, 'isArtificialRecoveredEventItem') = 0
     FROM (SELECT p_payload #> '{data,resultData,runData}' AS nodes) payload,
          json_each(CASE json_typeof(nodes) WHEN 'object' THEN nodes END),
          json_array_elements(CASE json_typeof(value) WHEN 'array' THEN value END) run
 $$;
 
--- Two counts for comparing payloads: the real node runs, and all node runs.
+-- Two counts for comparing payloads: the final node runs, and all node runs.
 CREATE FUNCTION puller._count_node_runs(p_payload json) RETURNS bigint[] LANGUAGE sql IMMUTABLE AS $$
-    SELECT ARRAY[count(*) FILTER (WHERE NOT is_made_up), count(*)] FROM puller._runs_in(p_payload)
+    SELECT ARRAY[count(*) FILTER (WHERE is_final), count(*)] FROM puller._runs_in(p_payload)
 $$;
 
 -- Whether another pull has stored this row after p_fetched_at, the time of our own request.
@@ -47,8 +49,8 @@ BEGIN
     ELSIF p_stored.payload IS NULL OR p_payload IS NULL THEN
         RETURN p_stored.status = 'success' AND p_new.stopped_at > p_stored.stopped_at + interval '1 minute';
     END IF;
-    stored_runs := ARRAY(SELECT name FROM puller._runs_in(p_stored.payload) WHERE NOT is_made_up);
-    new_runs := ARRAY(SELECT name FROM puller._runs_in(p_payload::json) WHERE NOT is_made_up);
+    stored_runs := ARRAY(SELECT name FROM puller._runs_in(p_stored.payload) WHERE is_final);
+    new_runs := ARRAY(SELECT name FROM puller._runs_in(p_payload::json) WHERE is_final);
     RETURN NOT (stored_runs <@ new_runs OR new_runs <@ stored_runs);
 END $$;
 

@@ -48,6 +48,36 @@ def test_the_runs_that_crash_recovery_makes_up_give_way_to_the_real_ones(store, 
     assert list(row(store)["payload"]["data"]["resultData"]["runData"]) == ["Work"]
 
 
+@pytest.mark.parametrize(("first", "last"), [("error", "success"), ("crashed", "error")])
+@pytest.mark.parametrize(
+    "unfinished",
+    [{"executionStatus": "waiting"}, {"executionStatus": None, "startTime": 0}],
+    ids=["a Wait node", "a tool that an agent has yet to call"],
+)
+def test_an_unfinished_run_that_starts_again_after_a_wait_is_no_second_end(
+    store, n8n, first, last, unfinished
+):
+    """tests/n8n/test_queue_mode.py shows that real n8n replaces the run of a Wait node."""
+    id = n8n.add(
+        "waiting", items=[{"email": ADA}], started_at=datetime.now(UTC) - timedelta(minutes=5)
+    )
+    runs = n8n.executions[id]["data"]["resultData"]["runData"]
+    runs["Work"] = [runs["Hook"][0] | unfinished]
+    store.tick()
+    n8n.resume(id)
+    n8n.change_mind(id, first, keep_data=False)
+    store.tick()
+    assert list(row(store)["payload"]["data"]["resultData"]["runData"]) == ["Hook", "Work"]
+
+    n8n.executions[id]["data"]["resultData"]["runData"] = {"Hook": runs["Hook"]}
+    n8n.end(id, last)
+    store.tick()
+    assert log(store) == [f"execution.{first}", "execution.corrected"]
+    assert (row(store)["status"], store.alarms("source_changed")) == (last, [])
+    [work] = row(store)["payload"]["data"]["resultData"]["runData"]["Work"]
+    assert work["executionStatus"] == last
+
+
 @pytest.mark.parametrize("status", ["crashed", "error"])
 def test_a_failure_that_becomes_a_success_is_corrected_and_derived(store, n8n, apply, status):
     apply(rule() + rule("failed", rest="failed = true", key='{ text = "$.headers.*" }'))
