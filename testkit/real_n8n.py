@@ -200,6 +200,12 @@ class RealN8n:
         """Until a `running` execution is in its last node, with the others finished."""
         self.until(self._jobs[id].reached.is_set, f"execution {id} to reach its last node")
 
+    def resume(self, id):
+        """Set a `waiting` execution running. It stays in its last node until `release_work`."""
+        self._jobs[id].released.clear()
+        self._end_wait(id)
+        self.await_work(id)
+
     def release_work(self, id):
         """Let that node succeed. Unlike `end`, it does not wait."""
         self._jobs[id].released.set()
@@ -211,10 +217,7 @@ class RealN8n:
         job.fails = status == "error"
         job.released.set()
         if self.status(id) == "waiting":
-            token = self.api("GET", f"/executions/{id}?includeData=true")["data"].get("resumeToken")
-            with _session() as session:
-                url = f"{self.url}/webhook-waiting/{id}"
-                session.get(url, params={"signature": token}, timeout=60).raise_for_status()
+            self._end_wait(id)
         self._reach(id, status)
 
     def retry(self, id, status="success"):
@@ -225,6 +228,12 @@ class RealN8n:
         new = int(self.api("POST", f"/executions/{id}/retry", {})["id"])
         self._jobs[new] = job
         return self._reach(new, status) if job else new
+
+    def _end_wait(self, id):
+        token = self.api("GET", f"/executions/{id}?includeData=true")["data"].get("resumeToken")
+        with _session() as session:
+            url = f"{self.url}/webhook-waiting/{id}"
+            session.get(url, params={"signature": token}, timeout=60).raise_for_status()
 
     def _kill_workers(self):
         for worker in list(self.workers):

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 
 HELD = 5  # executions that a fault is sure to strike
 GIVE_UP_SECONDS = 240  # n8n gives up on a silent worker's jobs within about two minutes
+STARTED = "Worker started execution {} "  # in a worker's log
 WAITING_FOR_A_LOCK = "SELECT 1 FROM pg_locks WHERE NOT granted"
 
 
@@ -64,13 +65,26 @@ def worker_frozen_at_the_start(n8n):
     _await_status(n8n, ids, "success")
 
 
+@contextmanager
+def frozen_worker_after_a_wait(n8n, id):
+    """As `frozen_worker`, for one execution that is now waiting."""
+    n8n.start_worker()
+    jobs = {each: each.log().count(STARTED.format(id)) for each in n8n.workers}
+    n8n.resume(id)
+    [worker] = (each for each in jobs if each.log().count(STARTED.format(id)) > jobs[each])
+    with worker.frozen():
+        _await_status(n8n, [id], "error")
+        yield [id]
+    _finish(n8n, [id])
+
+
 def _hold_on(n8n, worker):
     """Executions that this worker is in the middle of. Those that another one takes are ended."""
     ids = []
     while len(ids) < HELD:
         id = n8n.add("running", "held")
         n8n.await_work(id)
-        if f"Worker started execution {id} " in worker.log():
+        if STARTED.format(id) in worker.log():
             ids.append(id)
         else:
             n8n.end(id)

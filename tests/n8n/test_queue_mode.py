@@ -1,9 +1,14 @@
-"""Where n8n's API behaves differently in queue mode."""
+"""Where n8n's API behaves differently in queue mode, and what the store makes of it."""
 
 import pytest
 
+from testkit.ledger import Differences, compare_store
 from testkit.real_n8n import RealN8n
-from testkit.worker_faults import second_worker, worker_frozen_at_the_start
+from testkit.worker_faults import (
+    frozen_worker_after_a_wait,
+    second_worker,
+    worker_frozen_at_the_start,
+)
 
 pytestmark = [pytest.mark.n8n, pytest.mark.queue_mode]
 
@@ -64,3 +69,23 @@ def test_execution_that_failed_before_it_started_can_still_start_and_succeed():
     assert failed["data"]["resultData"]["runData"] == {}
     assert success["status"] == "success"
     assert success["startedAt"] > failed["stoppedAt"]
+
+
+def test_execution_that_fails_after_a_wait_and_then_succeeds_is_stored_once(new_store):
+    store = new_store()
+    with RealN8n(mode="queue") as n8n:
+        store.add_source(n8n)
+        id = n8n.add("waiting")
+        waiting = first_run(fetch(n8n, id), "Hold")
+        store.tick()
+        with frozen_worker_after_a_wait(n8n, id):
+            store.tick()
+            assert store.column("SELECT status FROM puller.executions") == ["error"]
+        n8n.until(lambda: id in listed(n8n), "it to be listed")
+        resumed = first_run(fetch(n8n, id), "Hold")
+        store.tick()
+
+    assert (waiting["executionStatus"], resumed["executionStatus"]) == ("waiting", "success")
+    assert resumed["startTime"] > waiting["startTime"]
+    assert compare_store({id: "success"}, store) == Differences()
+    assert store.alarms("source_changed") == []
