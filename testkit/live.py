@@ -38,7 +38,7 @@ class Observed:
     history: StatusHistory = field(default_factory=StatusHistory)
     open_at_kill: Counter[str] = field(default_factory=Counter)  # empty in queue mode
     ticks: Counter[str] = field(default_factory=Counter)  # by outcome
-    alarms: set[str] = field(default_factory=set)  # every kind raised after any tick
+    source_changed: set[str] = field(default_factory=set)  # that alarm's summaries, after any tick
     first_stored: dict[int, str] = field(default_factory=dict)  # id: its first ended status
 
     def changes(self) -> Counter[tuple[str, str]]:
@@ -64,7 +64,7 @@ def run_live(n8n: RealN8n, store: Store) -> Observed:
     def tick() -> None:
         with suppress(PullerError):
             store.tick()
-        observed.alarms.update(store.alarms())
+        observed.source_changed.update(each["summary"] for each in store.alarms("source_changed"))
         observed.first_stored = first_statuses(store)
 
     for name in WORKFLOWS:

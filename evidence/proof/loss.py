@@ -7,7 +7,7 @@ import requests
 
 from puller.hosts.psycopg import Psycopg
 from testkit.ledger import Differences, compare, compare_store, ended_in
-from testkit.live import EXECUTIONS, repeating, run_live
+from testkit.live import EXECUTIONS, Observed, repeating, run_live
 from testkit.postgres import Postgres
 from testkit.real_n8n import RealN8n
 from testkit.scheduled import run_scheduled
@@ -90,4 +90,9 @@ def _three_pollers(n8n: RealN8n, postgres: Postgres) -> Findings:
     )
     wrong = "" if ours == Differences() else f": {ours}"
     yield Check(f"The puller lost, doubled and misstated none{wrong}", not wrong)
-    yield Check("No tick raised `source_changed`", "source_changed" not in observed.alarms)
+    yield no_false_restore(observed)
+
+
+def no_false_restore(observed: Observed) -> Check:
+    raised = "".join(f": {summary}" for summary in sorted(observed.source_changed))
+    return Check(f"No tick raised `source_changed`{raised}", not raised)

@@ -7,6 +7,7 @@ from testkit.ledger import Differences, compare_store, corrected_ids, ended_in, 
 from testkit.live import EXECUTIONS, EXPECTED_CHANGES, Observed, run_live
 
 from ..stores import new_store
+from .loss import no_false_restore
 from .setting import Check, Findings, Setting, Table
 
 
@@ -95,4 +96,4 @@ def _guarantees(run: Run) -> Findings:
     yield Check(
         "Each event whose status n8n took back has an `execution.corrected`", not run.unlogged
     )
-    yield Check("No tick raised `source_changed`", "source_changed" not in run.observed.alarms)
+    yield no_false_restore(run.observed)

@@ -214,7 +214,7 @@ CREATE FUNCTION puller._restart_sweep(p_source text) RETURNS void LANGUAGE sql A
     UPDATE puller._sources SET sweep_cursor = NULL, swept_at = NULL WHERE source = p_source;
 $$;
 
--- A tick has finished its listing. p_has_shrunk means that n8n's newest id is below the watermark. After a week
+-- A tick has finished its listing. p_has_shrunk means that n8n has lost its newest executions. After a week
 -- without executions that raises no alarm, because n8n may have pruned everything. Otherwise n8n may have been
 -- restored from a backup, and a sweep finds the executions that are open again.
 CREATE FUNCTION puller._finish_listing(p_source text, p_tick bigint, p_has_shrunk boolean)

@@ -30,7 +30,7 @@ def test_no_execution_is_lost_or_doubled_under_load_and_a_kill(n8n, new_store):
     assert compare_store(truth, store) == Differences()
     assert unlogged_changes(truth, store) == set()
     assert store.open_ids() == []
-    assert "source_changed" not in observed.alarms
+    assert observed.source_changed == set()
 
 
 @pytest.mark.queue_mode
@@ -46,4 +46,4 @@ def test_store_follows_statuses_that_change_under_load_as_workers_fail(n8n, new_
     assert compare_store(truth, store) == Differences()
     assert unlogged_changes(truth, store) == set()
     assert store.open_ids() == []
-    assert "source_changed" not in observed.alarms
+    assert observed.source_changed == set()

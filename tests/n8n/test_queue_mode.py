@@ -89,3 +89,15 @@ def test_execution_that_fails_after_a_wait_and_then_succeeds_is_stored_once(new_
     assert resumed["startTime"] > waiting["startTime"]
     assert compare_store({id: "success"}, store) == Differences()
     assert store.alarms("source_changed") == []
+
+
+def test_newest_executions_that_are_crashed_and_unlisted_raise_no_alarm_of_a_restore(new_store):
+    store = new_store()
+    with RealN8n(mode="queue") as n8n:
+        store.add_source(n8n)
+        store.tick()
+        with second_worker(n8n) as ids:
+            for _ in range(len(ids) + 1):
+                store.tick()
+                assert store.alarms("source_changed") == []
+            assert (store.ended_ids(), listed(n8n)) == (ids, [])

@@ -85,6 +85,16 @@ def test_fields_that_change_after_the_end_make_no_duplicate(store, n8n):
     assert "source_changed" not in store.alarms()
 
 
+def test_newest_executions_that_have_ended_but_are_unlisted_raise_no_alarm_of_a_restore(store, n8n):
+    """tests/n8n/test_queue_mode.py shows that real n8n hides them so."""
+    n8n.add()
+    n8n.in_queue = set(n8n.add_many(2, status="crashed"))
+    for _ in range(3):
+        store.tick()
+        assert store.alarms("source_changed") == []
+    assert store.ended_ids() == [1, 2, 3]
+
+
 def test_the_fetched_status_decides_and_not_the_listed_one(store, n8n):
     id = n8n.add("crashed")
 

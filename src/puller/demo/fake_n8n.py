@@ -64,7 +64,7 @@ class FakeN8n:
         self.workflows: dict[str, Json] = {}
         self.missing_data: set[int] = set()
         self.corrupt: set[int] = set()
-        self.unhidden: set[int] = set()  # listed though they have not ended, as after a restart
+        self.in_queue: set[int] = set()  # unlisted, because the queue still has their job
         self.redacted: set[str] = set()  # workflows whose policy blanks every item (2.x)
         self.display_limit = 100 * 2**20  # compared with `jsonSizeBytes` (2.x)
 
@@ -159,7 +159,7 @@ class FakeN8n:
             status = execution.get("status")
             if statuses and status not in statuses:
                 continue
-            if status in hidden and statuses != {"running"} and i not in self.unhidden:
+            if (status in hidden or i in self.in_queue) and statuses != {"running"}:
                 continue
             if (after or before) and not _started_between(execution, after, before):
                 continue

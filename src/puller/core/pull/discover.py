@@ -72,7 +72,7 @@ class Discovery:
 
         # Meanwhile a backfill may have raised the watermark, or a restore have reset it.
         after = listing.get_listing_position(self.db, self.source)
-        has_shrunk = self.highest_listed_id < min(before.watermark, after.watermark)
+        has_shrunk = self._is_gone(min(before.watermark, after.watermark))
         yield from self.look_ahead(
             self.highest_listed_id if has_shrunk else after.highest_seen_id,
             LOOK_AHEAD_IN_SWEEP if before.sweep_is_due else LOOK_AHEAD,
@@ -81,6 +81,16 @@ class Discovery:
         listing.finish_listing(self.db, self.source, tick=self.pull.stats.id, has_shrunk=has_shrunk)
         yield
         return sweep_has_more
+
+    def _is_gone(self, newest_stored: int) -> bool:
+        """Whether n8n no longer has that ended execution, nor a newer one in its listing.
+
+        The listing alone cannot tell. It hides an ended execution while the queue has its job.
+        """
+        if newest_stored <= self.highest_listed_id:
+            return False
+        found, _, _ = self._ask([newest_stored])
+        return not any(summary.phase == "ended" for summary in found)
 
     def list_running(self) -> Steps[None]:
         """List `status=running`.
