@@ -101,11 +101,20 @@ def repeating(poll: Callable[[], None], pause: float = PAUSE_SECONDS) -> Iterato
 def _load_with_a_kill(n8n: RealN8n, observed: Observed) -> None:
     _fire(n8n, range(EXECUTIONS // 2), PER_SECOND)
     n8n.kill()
-    observed.open_at_kill.update(open_in(n8n).values())
+    open_at_kill = open_in(n8n)
+    observed.open_at_kill.update(open_at_kill.values())
     n8n.start()
+    _cancel_those_left_running(n8n, open_at_kill)
     for name in WORKFLOWS:
         _await_webhook(n8n, name)
     _fire(n8n, range(EXECUTIONS // 2, EXECUTIONS), PER_SECOND)
+
+
+def _cancel_those_left_running(n8n: RealN8n, open_at_kill: dict[int, str]) -> None:
+    """n8n's crash recovery passes over an execution that had yet to log its first node."""
+    for id, status in open_in(n8n).items():
+        if status == open_at_kill.get(id) == "running":
+            n8n.rest("POST", f"/executions/{id}/stop")
 
 
 def _load_with_failing_workers(n8n: RealN8n, observed: Observed) -> None:
