@@ -104,10 +104,10 @@ def _load_with_a_kill(n8n: RealN8n, observed: Observed) -> None:
     open_at_kill = open_in(n8n)
     observed.open_at_kill.update(open_at_kill.values())
     n8n.start()
-    _cancel_those_left_running(n8n, open_at_kill)
     for name in WORKFLOWS:
         _await_webhook(n8n, name)
     _fire(n8n, range(EXECUTIONS // 2, EXECUTIONS), PER_SECOND)
+    _cancel_those_left_running(n8n, open_at_kill)  # only now, as recovery goes on after the start
 
 
 def _cancel_those_left_running(n8n: RealN8n, open_at_kill: dict[int, str]) -> None:

@@ -88,6 +88,7 @@ def _three_pollers(n8n: RealN8n, postgres: Postgres) -> Findings:
         f"At least {EXECUTIONS:,} executions ran, and the kill hit running and waiting ones",
         len(truth) >= EXECUTIONS and {"running", "waiting"} <= set(observed.open_at_kill),
     )
+    yield Check("The kill left crashed executions", crashed > 0)
     wrong = "" if ours == Differences() else f": {ours}"
     yield Check(f"The puller lost, doubled and misstated none{wrong}", not wrong)
     yield no_false_restore(observed)
