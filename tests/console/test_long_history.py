@@ -4,8 +4,9 @@ from datetime import timedelta
 
 import pytest
 
+from puller.read import activity
 from puller.read.execution_list import ExecutionFilter, list_executions
-from puller.read.period import ALL_TIME
+from puller.read.period import ALL_TIME, Period
 from puller.read.rights import Rights, take_role
 from puller.setup.access import add_login
 from testkit import growth
@@ -141,3 +142,19 @@ def test_a_clients_lookup_reads_no_history(grown, query):
         before = grown.value(ROWS_READ)
         assert grown.rows(query.format(failure=failure))
         assert grown.value(ROWS_READ) - before < 1500  # the store has 4,900 executions
+
+
+@pytest.mark.parametrize("client", [None, "apex"])
+@pytest.mark.parametrize("executions", [300, 1000])
+def test_the_workflows_figures_read_each_execution_of_the_period_once(grown, executions, client):
+    newest = "SELECT started_at FROM puller.executions WHERE started_at IS NOT NULL ORDER BY 1 DESC"
+    starts = grown.column(f"{newest} LIMIT {executions}")
+    rows_read = f"{ROWS_READ} WHERE relname = '_executions'"
+    with grown.conn.transaction(force_rollback=True):
+        # In the order in which pulls write them, which makes the index of start times look cheap.
+        grown.conn.execute("CLUSTER puller._executions USING _executions_by_start")
+        grown.conn.execute("ANALYZE puller._executions")
+        before = grown.value(rows_read)
+        figures = activity.workflow_figures(grown, Period(starts[-1], starts[0]), client)
+        assert sum(each.median is not None for each in figures) > 1
+        assert grown.value(rows_read) - before < 1.2 * executions

@@ -18,12 +18,13 @@ IN_SCOPE: LiteralString = (
 )
 # With a plain =, Postgres reads the index of all start times instead. ANY rules that out.
 # The CASE hides how rare a client is, as Postgres would then prefer that index again.
+# The last SELECT hides the limit, or Postgres may sort the whole period for each workflow.
 NEWEST_EXECUTIONS: LiteralString = (
     "SELECT id, stopped_at - started_at AS took FROM puller.executions e"
     " WHERE e.workflow_id = ANY (ARRAY[w.workflow_id]) AND e.source = w.source AND ended"
     f" AND started_at >= %(start)s AND started_at < %(end)s"
     f" AND CASE WHEN {OF_CLIENT} THEN true END"
-    " ORDER BY e.workflow_id DESC, started_at DESC LIMIT %(sample)s"
+    " ORDER BY e.workflow_id DESC, started_at DESC LIMIT (SELECT %(sample)s)"
 )
 
 
