@@ -19,9 +19,6 @@ RECORDED_MOCKS = "http://127.0.0.1:36193"
 PING_POST, SUNNY = "Ping post", "Sunny Solar intake"
 CLIENTS = {SUNNY: "sunny", "Apex Roofing intake": "apex", "CoverCo quote form": "cover"}
 BIDS = {"acme": 50, "bolt": 40, "crest": 0}  # so acme wins, and bolt too if a lead is shared
-BEING_PUBLISHED = (
-    "SELECT 1 FROM workflow_publication_outbox WHERE status IN ('pending', 'in_progress')"
-)
 GOOD_LINE, BAD_LINE = "lead.zip.slice(0, 5)", "lead.zip_code.slice(0, 5)"
 
 
@@ -89,7 +86,7 @@ class Agency:
         if publish:
             version = {"versionId": saved["versionId"]}
             self.n8n.api("POST", f"/workflows/{self.ids[SUNNY]}/activate", version)
-            self.n8n.until(lambda: not self.n8n.sql(BEING_PUBLISHED), "the edit to take effect")
+            self.n8n.await_publishing()
 
     def send_to_sunny(self, reference: str, is_shared: bool = False) -> None:
         body = {"reference": reference, "email": email(reference), "shared": is_shared, "cost": 1}

@@ -137,6 +137,10 @@ class RealN8n:
             self.api("POST", f"/workflows/{workflow_id}/activate", {})
         return workflow_id
 
+    def await_publishing(self):
+        """2.x calls a workflow active at once, and registers its webhooks a moment later."""
+        self.until(lambda: not self.sql(BEING_PUBLISHED), "the publishing to take effect")
+
     def webhook_url(self, path):
         """The production URL of a published webhook, once n8n has registered it."""
         registered = 'SELECT 1 FROM webhook_entity WHERE "webhookPath" = %s'
@@ -284,5 +288,8 @@ def _json(answer):
     return answer.json()
 
 
+BEING_PUBLISHED = (
+    "SELECT 1 FROM workflow_publication_outbox WHERE status IN ('pending', 'in_progress')"
+)
 FIND_JOB = 'SELECT "executionId" FROM execution_data WHERE "executionId" > %s AND data LIKE %s'
 PRUNE = 'UPDATE execution_entity SET "deletedAt" = CURRENT_TIMESTAMP WHERE id = %s'

@@ -164,7 +164,7 @@ def test_a_workflow_goes_back_to_the_engine_that_the_api_shows(n8n, store, tmp_p
     file.write_text(file.read_text().replace('"engineType":"v2"', '"engineType":"v1"'))
     command("import:workflow", f"--input={file}")
     n8n.api("POST", f"/workflows/{id}/activate", {})
-    n8n.until(lambda: n8n.api("GET", f"/workflows/{id}")["active"], "it to be published")
+    n8n.await_publishing()
     execution = n8n.add(workflow="hidden")
     store.catch_up()
     assert (store.alarms("workflow_not_visible"), store.ended_ids()[-1]) == ([], execution)
