@@ -79,11 +79,8 @@ def serving(dsn, base_path="", timeout=15, **gate):
             f"http://127.0.0.1:{listening.getsockname()[1]}{base_path}", store.connections
         )
     finally:
-        # Its loop ends once it has nothing left to watch. The lock keeps it from closing the
-        # trigger's pipe before we have written to it.
-        with server.trigger.lock:
-            server.trigger.thunks.append(lambda: server.asyncore.close_all(server._map))
-            server.trigger.pull_trigger()
+        # Its loop ends once it has nothing left to watch.
+        server.trigger.pull_trigger(lambda: server.asyncore.close_all(server._map))
         thread.join()
         server.task_dispatcher.shutdown()
         store.connections.close()
