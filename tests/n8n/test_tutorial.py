@@ -25,7 +25,7 @@ N8N_URL, HOME = "http://localhost:5678", "/tmp/puller-tutorial"
 SCOPES = re.findall(r"`(\w+:\w+)`", PAGE)
 ALARM_ID = re.compile(r"(?<=puller retry )[0-9a-f]{8}")
 CHANGES_WITH_EACH_RUN = re.compile(
-    r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d|\d+ ms|\d+ requests|(?<=/workflow/)\w+"
+    r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d|[\d,]+ ms|\d+ requests|(?<=/workflow/)\w+"
     r"|\w+ \d{4}(?=: still running)"
 )
 
