@@ -178,3 +178,27 @@ def test_a_retry_from_before_the_restore_does_not_resolve_a_new_failure_in_the_q
     n8n.fail_in_queue(n8n.add("new", "w2"))
     store.tick()
     assert store.column("SELECT open FROM puller.failures WHERE workflow_id = 'w2'") == [True]
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_id_that_is_issued_again_just_after_its_fetch_got_404_keeps_its_data(
+    store, n8n, apply, version
+):
+    apply(rule())
+    store.set("cap", 1)
+    n8n.add(items=[])
+    backup = n8n.back_up()
+    queued = n8n.add(items=[])
+    store.tick()
+    restore(n8n, backup)
+
+    def issue_it_again(target):
+        was_fetched = n8n.requests[-2].endswith(f"/executions/{queued}?includeData=true")
+        if was_fetched and queued not in n8n.executions:
+            n8n.add(items=[{"email": ADA}])
+
+    n8n.fault = issue_it_again
+    store.tick()
+    assert queued in n8n.executions
+    assert store.column("SELECT lead_key FROM puller.lead_events") == [ADA]
+    assert "withheld" not in store.column("SELECT reason FROM puller.gaps")

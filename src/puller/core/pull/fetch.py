@@ -274,9 +274,15 @@ class Fetcher:
         size = 0
         try:
             row = self.n8n.execution(wanted.id, self.recorder.limit)
-            if row is not None:
-                return self.recorder.record(row)
-            missing = "withheld"  # 2.x answers 404 also when only the data is missing
+            if row is None:
+                # 2.x answers 404 also when only the data is missing. But a restored n8n may have
+                # issued this id just now. So if the execution exists, its data is requested again.
+                if not (current := self.n8n.summary(wanted.id)):
+                    return None
+                row = self.n8n.execution(wanted.id, self.recorder.limit)
+                if row is None:
+                    return Record(current, missing="withheld")
+            return self.recorder.record(row)
         except TooLarge:
             missing, size = "too_large", self.recorder.limit
         except TooDeep:
