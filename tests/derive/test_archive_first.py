@@ -1,6 +1,7 @@
 """No rule, deriver, command or open transaction can stop the archive."""
 
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
 import psycopg
 import pytest
@@ -106,7 +107,10 @@ def test_a_rule_that_can_read_no_item_reads_rows_in_proportion(new_store, rules_
     def rows_read(executions):
         store = new_store("psycopg")
         with Stage().serving() as n8n:
-            n8n.add_many(executions)
+            # Node runs that start in the same millisecond are compared, which reads more rows.
+            now = datetime.now(UTC)
+            for seconds_ago in range(executions, 0, -1):
+                n8n.add(started_at=now - timedelta(seconds=seconds_ago))
             store.add_source(n8n)
             store.backfill()
         with pytest.MonkeyPatch.context() as patch, store.conn.transaction():

@@ -1,5 +1,7 @@
 """The fake and the real n8n, given the few further moves that the contract tests need."""
 
+import time
+
 from testkit.real_n8n import RealN8n
 from testkit.stage import Stage
 
@@ -10,6 +12,10 @@ class FakeSubject(Stage):
     def __init__(self, version):
         super().__init__(version)
         self.display_limit = DISPLAY_LIMIT
+
+    def now(self):
+        time.sleep(0.001)  # as on a real n8n, two steps never fall in the same millisecond
+        return super().now()
 
     def workflow_id(self, name):
         return name
